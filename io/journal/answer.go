@@ -1,0 +1,224 @@
+package journal
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/identity"
+	"github.com/batchllm/batchllm/internal/packed"
+	"github.com/batchllm/batchllm/io/record"
+)
+
+// An Item says which request an answer belongs to.
+type Item struct {
+	Key         record.Key
+	Fingerprint identity.Fingerprint
+	// Copy counts the equal requests that came before it in its input.
+	Copy int
+}
+
+const fixedItemSize = 2*len(record.Key{}) + 4*len(identity.Facets)
+
+func (i *Item) appendTo(dst []byte) []byte {
+	dst = append(append(dst, i.Key[:]...), i.Fingerprint.Text[:]...)
+	for _, setting := range i.Fingerprint.Settings {
+		dst = binary.LittleEndian.AppendUint32(dst, setting)
+	}
+	return packed.AppendInt(dst, i.Copy)
+}
+
+func (i *Item) read(reader *packed.Reader) {
+	fixed := reader.Take(fixedItemSize)
+	if fixed == nil {
+		return
+	}
+	fixed = fixed[copy(i.Key[:], fixed):]
+	fixed = fixed[copy(i.Fingerprint.Text[:], fixed):]
+	for at := range i.Fingerprint.Settings {
+		i.Fingerprint.Settings[at] = binary.LittleEndian.Uint32(fixed[4*at:])
+	}
+	i.Copy = reader.Int()
+}
+
+// An Origin stands for an endpoint. It is a hash, so that no answer depends on another record.
+type Origin [8]byte
+
+// OriginOf returns the Origin of an endpoint's address.
+func OriginOf(address string) Origin {
+	sum := sha256.Sum256([]byte(address))
+	return Origin(sum[:])
+}
+
+// A Place is where one answer is stored.
+type Place struct {
+	Offset int64
+	Size   uint32
+}
+
+// An Entry is the part of a stored answer that decides whether it can be used again.
+type Entry struct {
+	Item
+	Place  Place
+	Origin Origin
+	Status record.Status
+	Route  record.Route
+	Billed bool
+	// Interim marks a failure after which another try was due.
+	Interim  bool
+	Attempts int
+
+	priced bool
+}
+
+// An answer's flags: two bits each of status and route, then these.
+const (
+	flagBilled = 1 << (4 + iota)
+	flagPriced
+	flagInterim
+)
+
+var (
+	statuses = [4]record.Status{record.Error, record.OK, record.Truncated}
+	routes   = [4]record.Route{"", record.Live, record.Batch}
+)
+
+func flagIf(set bool, flag int) int {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// Answer adds an item's answer, and returns its place among these records.
+func (r *Records) Answer(item *Item, origin Origin, answer *record.Answer, interim bool) Place {
+	start := len(r.data)
+	data := append(item.appendTo(beginFrame(r.data, kindAnswer)), origin[:]...)
+	data = packed.AppendInt(data, slices.Index(statuses[:], answer.Status)|slices.Index(routes[:], answer.Route)<<2|
+		flagIf(answer.Billed, flagBilled)|flagIf(answer.Priced, flagPriced)|flagIf(interim, flagInterim))
+	data = packed.AppendInt(data, answer.Attempts)
+	data = packed.AppendInt(data, answer.Latency.Milliseconds())
+	data = packed.AppendInt(data, answer.AnsweredAt.Unix())
+	data = packed.AppendFloat(data, answer.CostUSD)
+	for _, count := range counts(answer) {
+		data = packed.AppendInt(data, *count)
+	}
+	for _, text := range texts(answer) {
+		data = packed.AppendText(data, *text)
+	}
+	for _, value := range values(answer) {
+		data = packed.AppendText(data, *value)
+	}
+	data = appendVector(data, answer.Embedding)
+	if failure := answer.Error; failure != nil {
+		data = packed.AppendInt(packed.AppendText(data, failure.Kind), failure.HTTPStatus)
+		data = packed.AppendText(packed.AppendText(data, failure.Message), failure.RequestID)
+	}
+	r.data = data
+	sealFrame(data[start:])
+	return Place{int64(start), uint32(len(data) - start)}
+}
+
+// counts, texts and values list an answer's fields in their stored order.
+func counts(a *record.Answer) [5]*int {
+	u := &a.Usage
+	return [...]*int{&u.InputTokens, &u.CachedTokens, &u.CacheWriteTokens, &u.OutputTokens, &u.ReasoningTokens}
+}
+
+func texts(a *record.Answer) [5]*string {
+	return [...]*string{&a.Text, &a.Reasoning, &a.FinishReason, &a.Model, &a.RequestID}
+}
+
+func values(a *record.Answer) [5]*[]byte {
+	return [...]*[]byte{(*[]byte)(&a.Value), (*[]byte)(&a.ToolCalls), (*[]byte)(&a.Logprobs), (*[]byte)(&a.Choices), (*[]byte)(&a.Body)}
+}
+
+func appendVector(dst []byte, vector []float32) []byte {
+	dst = slices.Grow(packed.AppendInt(dst, 4*len(vector)), 4*len(vector))
+	for _, component := range vector {
+		dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(component))
+	}
+	return dst
+}
+
+func (e *Entry) read(reader *packed.Reader) {
+	e.Item.read(reader)
+	copy(e.Origin[:], reader.Take(len(e.Origin)))
+	flags := reader.Int()
+	e.Status, e.Route = statuses[flags&3], routes[flags>>2&3]
+	e.Billed, e.priced, e.Interim = flags&flagBilled != 0, flags&flagPriced != 0, flags&flagInterim != 0
+	e.Attempts = reader.Int()
+}
+
+// Entries visits every stored answer, oldest first. An entry is valid only during its visit.
+func (j *Journal) Entries(visit func(*Entry)) error {
+	var entry Entry
+	_, err := scan(j.file, j.Size(), func(offset int64, f frame) error {
+		if f.kind() != kindAnswer {
+			return nil
+		}
+		reader := packed.Reader{Rest: f.payload()}
+		entry.read(&reader)
+		entry.Place = Place{offset, uint32(len(f))}
+		if reader.Err == nil {
+			visit(&entry)
+		}
+		return reader.Err
+	})
+	return err
+}
+
+// A Reader fetches answers by their places. It is for one goroutine.
+type Reader struct {
+	journal *Journal
+	frame   frame
+	vector  []float32
+}
+
+// Reader returns a new reader of the journal.
+func (j *Journal) Reader() *Reader { return &Reader{journal: j} }
+
+// Answer reads the answer at a place. Its slices are valid until the next call.
+func (r *Reader) Answer(place Place, answer *record.Answer) error {
+	r.frame = slices.Grow(r.frame[:0], int(place.Size))[:place.Size]
+	if _, err := r.journal.file.ReadAt(r.frame, place.Offset); err != nil {
+		return fmt.Errorf("reading %s: %w", r.journal.file.Name(), err)
+	}
+	if !r.frame.intact() || r.frame.kind() != kindAnswer {
+		return fmt.Errorf("%s was damaged during the run, at byte %d", r.journal.file.Name(), place.Offset)
+	}
+	reader := packed.Reader{Rest: r.frame.payload()}
+	var entry Entry
+	entry.read(&reader)
+	*answer = record.Answer{
+		Status: entry.Status, Route: entry.Route, Billed: entry.Billed, Priced: entry.priced, Attempts: entry.Attempts,
+		Latency:    time.Duration(reader.Int64()) * time.Millisecond,
+		AnsweredAt: time.Unix(reader.Int64(), 0).UTC(),
+		CostUSD:    reader.Float(),
+	}
+	for _, count := range counts(answer) {
+		*count = reader.Int()
+	}
+	for _, text := range texts(answer) {
+		*text = reader.Text()
+	}
+	for _, value := range values(answer) {
+		*value = reader.Bytes()
+	}
+	if vector := reader.Bytes(); vector != nil {
+		r.vector = slices.Grow(r.vector[:0], len(vector)/4)[:len(vector)/4]
+		for at := range r.vector {
+			r.vector[at] = math.Float32frombits(binary.LittleEndian.Uint32(vector[4*at:]))
+		}
+		answer.Embedding = r.vector
+	}
+	if answer.Status == record.Error {
+		answer.Error = &record.Failure{
+			Kind: record.FailureKind(reader.Text()), HTTPStatus: reader.Int(), Message: reader.Text(), RequestID: reader.Text(),
+		}
+	}
+	return reader.Err
+}
