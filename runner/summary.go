@@ -84,6 +84,13 @@ type Measured struct {
 	EstimatedTokens int `json:"estimated_tokens"`
 	// ChargedTokens is the mean charge of a request against the token limit, where that is known.
 	ChargedTokens float64 `json:"charged_tokens,omitzero"`
+	// CapTokens is the sum of the output caps that those answers were sent with. CapCharged says that
+	// the token limit counts a cap in full, and CapAdded that it does so on top of the input.
+	CapTokens  int  `json:"cap_tokens,omitzero"`
+	CapCharged bool `json:"cap_charged,omitzero"`
+	CapAdded   bool `json:"cap_added,omitzero"`
+	// Learned are the provider's own limits, before the job's share and ceilings.
+	Learned planner.Limits `json:"learned,omitzero"`
 	// BurstSeconds is how many seconds' worth of the binding limit could be spent at once.
 	BurstSeconds float64 `json:"burst_seconds,omitzero"`
 	// Slots is the concurrency that fills a server with no quota, if it was reached.

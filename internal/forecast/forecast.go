@@ -1,0 +1,175 @@
+// Package forecast tells the time and cost of a job before it starts, from what
+// the user gave, what earlier runs measured and, failing those, assumptions.
+// A run and the plan command both use it, so they cannot disagree.
+package forecast
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+)
+
+// A Source says where a figure came from.
+type Source string
+
+// The sources.
+const (
+	Given    Source = "given"
+	Measured Source = "measured"
+	Assumed  Source = "assumed"
+)
+
+// weaker returns the source of a figure that is made from two others.
+func weaker(a, b Source) Source {
+	if a == Assumed || b == Given {
+		return a
+	}
+	return b
+}
+
+// A Figure is a number and its source.
+type Figure struct {
+	Value  float64 `json:"value"`
+	Source Source  `json:"source"`
+}
+
+// A Forecast is what one model's part of a job will take.
+type Forecast struct {
+	// InputTokens, of which CachedTokens, and OutputTokens are those of the mean item.
+	InputTokens, CachedTokens, OutputTokens Figure
+	// ChargedTokens is what the mean request takes from the token limit, by the rule Cap.
+	ChargedTokens  Figure
+	Cap            CapRule
+	LatencySeconds Figure
+	Quota          Quota
+
+	// Plan is the pace that the limits allow. Its Binding is empty where
+	// concurrency sets the pace, and its rate is then that pace.
+	Plan planner.Plan
+	// PaceSource is the source of whatever sets the pace.
+	PaceSource Source
+
+	Likely Outcome
+	// Ceiling has every answer at its cap, and no help from a cache or a burst.
+	// It is zero unless Bounded: an answer with no cap has no worst case.
+	Ceiling Outcome
+	Bounded bool
+	// Priced says that the costs are known.
+	Priced bool
+}
+
+// An Outcome is a time and a cost.
+type Outcome struct {
+	// Time is that of the live route, whichever the job takes: a Batch API promises none.
+	Time time.Duration
+	// CostUSD is by the job's route, and LiveCostUSD by the live one.
+	CostUSD, LiveCostUSD float64
+}
+
+type forecaster struct {
+	Job
+	past   history
+	habits habits
+}
+
+// Of forecasts a job. It does only arithmetic.
+func Of(job Job) Forecast {
+	f := forecaster{job, recall(job.Earlier), habitsOf(job.Provider)}
+	result := Forecast{Quota: f.quota(), Priced: job.Price != nil, OutputTokens: f.outputTokens()}
+	result.InputTokens = f.inputTokens(result.OutputTokens)
+	likely := item{input: result.InputTokens.Value, output: result.OutputTokens.Value}
+	result.CachedTokens, likely.written = f.cacheTokens(likely.input)
+	likely.cached = result.CachedTokens.Value
+
+	work := f.work(likely, result.Quota)
+	result.LatencySeconds = f.latency(likely)
+	result.ChargedTokens, result.Cap = f.charged(likely, result)
+	result.Plan, result.PaceSource = pace(work, result.Quota)
+	result.Likely = f.outcome(likely, work)
+
+	if worst, bounded := f.worst(likely); bounded {
+		result.Bounded, result.Ceiling = true, f.ceiling(worst, likely, result.Quota)
+		result.Ceiling.Time = max(result.Ceiling.Time, result.Likely.Time)
+	}
+	return result
+}
+
+func (f forecaster) work(each item, quota Quota) planner.Work {
+	load := f.load(each)
+	return planner.Work{
+		Requests:       f.Requests,
+		Load:           load,
+		Limits:         quota.Limits,
+		Burst:          planner.Seconds(quota.BurstSeconds.Value),
+		MaxConcurrency: int(quota.Concurrency.Value),
+		Slowest:        f.slowest(load.Latency),
+		RequestsPerDay: f.Stated.RequestsPerDay,
+	}
+}
+
+func (f forecaster) charged(each item, result Forecast) (Figure, CapRule) {
+	rule, correction := f.capRule()
+	charged := Figure{f.load(each).Tokens, correction.Source}
+	if correction.Source == Assumed && charged.Value == (each.input+each.output)*f.itemsPerRequest() {
+		// No rule came into it: the charge is as sure as the tokens are.
+		charged.Source = weaker(result.InputTokens.Source, result.OutputTokens.Source)
+		if f.Stated.Tokens > 0 {
+			charged.Source = Given
+		}
+	}
+	return charged, rule
+}
+
+func pace(work planner.Work, quota Quota) (planner.Plan, Source) {
+	plan := planner.Sustain(work.Limits, work.Load)
+	if work.MaxConcurrency == 0 || work.Load.Latency == 0 {
+		return plan, cmp.Or(quota.Sources[plan.Binding], Assumed)
+	}
+	rate := float64(work.MaxConcurrency) / work.Load.Latency.Minutes()
+	if plan.Binding != "" && plan.RequestsPerMinute <= rate {
+		return plan, quota.Sources[plan.Binding]
+	}
+	return planner.Plan{RequestsPerMinute: rate, Concurrency: work.MaxConcurrency, Rates: plan.Rates}, quota.Concurrency.Source
+}
+
+func (f forecaster) outcome(each item, work planner.Work) Outcome {
+	outcome := Outcome{Time: planner.Time(work)}
+	if f.Price != nil {
+		outcome.CostUSD, outcome.LiveCostUSD = f.cost(each, f.Route), f.cost(each, record.Live)
+	}
+	return outcome
+}
+
+// worst returns the mean item when its input is billed in full and its answer reaches the cap.
+func (f forecaster) worst(likely item) (worst item, bounded bool) {
+	longest := f.longestOutput()
+	worst = item{input: max(likely.input, f.Each.Bound), output: max(likely.output, longest)}
+	if f.Stated.Tokens > 0 {
+		worst.input = likely.input
+	}
+	if f.Price != nil && f.Price.CacheWrite > f.Price.Input {
+		worst.written = worst.input
+	}
+	return worst, longest > 0 || f.Kind == record.Embed
+}
+
+func (f forecaster) ceiling(worst, likely item, quota Quota) Outcome {
+	// The bound on the input is several times the truth: right for money, but no guide to time.
+	work := f.work(item{input: likely.input, output: worst.output}, quota)
+	work.Burst = 0
+	return f.outcome(worst, work)
+}
+
+// Together returns the outcome of several models' parts of one job, which
+// run side by side, each under limits of its own.
+func Together(parts ...Outcome) Outcome {
+	var whole Outcome
+	for _, part := range parts {
+		whole.Time = max(whole.Time, part.Time)
+		whole.CostUSD += part.CostUSD
+		whole.LiveCostUSD += part.LiveCostUSD
+	}
+	return whole
+}

@@ -1,0 +1,137 @@
+package forecast
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+)
+
+// A Quota is what holds the requests back, at all the endpoints together.
+type Quota struct {
+	Limits  planner.Limits
+	Sources map[planner.Dimension]Source
+	// Concurrency is the most requests that may, or that usefully can, be in flight.
+	Concurrency  Figure
+	BurstSeconds Figure
+}
+
+func (f forecaster) quota() Quota {
+	quota := Quota{Sources: map[planner.Dimension]Source{}}
+	endpoints, share := float64(max(1, f.Endpoints)), cmp.Or(f.Share, 1)
+	slots := Figure{f.past.mean(func(lane Lane) float64 { return float64(lane.Slots) }), Measured}
+	slots = lower(Figure{float64(f.Concurrency), Given}, slots)
+
+	for _, dimension := range planner.Dimensions {
+		given, learned := f.Ceilings.Of(dimension), f.past.limit(dimension)
+		if learned == 0 {
+			// A ceiling is all that is known of the provider's quota, so the share is of that.
+			given *= share
+		}
+		if limit := lower(Figure{given, Given}, Figure{learned * share, Measured}); limit.Value > 0 {
+			quota.set(dimension, limit.Value*endpoints, limit.Source)
+		}
+	}
+	if len(quota.Sources) == 0 && slots.Value == 0 {
+		slots = Figure{float64(f.habits.slots), Assumed}
+		for _, dimension := range planner.Dimensions {
+			if limit := f.habits.limits.Of(dimension); limit > 0 {
+				quota.set(dimension, limit*share*endpoints, Assumed)
+			}
+		}
+	}
+	if slots.Value > 0 {
+		quota.Concurrency = Figure{math.Round(slots.Value * endpoints), slots.Source}
+	}
+	quota.BurstSeconds = Figure{0, Assumed}
+	if burst := f.past.mean(func(lane Lane) float64 { return lane.Burst.Seconds() }); burst > 0 {
+		quota.BurstSeconds = Figure{burst, Measured}
+	}
+	return quota
+}
+
+func (q *Quota) set(dimension planner.Dimension, limit float64, source Source) {
+	q.Limits.Set(dimension, limit)
+	q.Sources[dimension] = source
+}
+
+// lower returns the lower of two limits, of which zero is none.
+func lower(a, b Figure) Figure {
+	if a.Value <= 0 || b.Value > 0 && b.Value < a.Value {
+		return b
+	}
+	return a
+}
+
+// capRule returns how the token limit counts an output cap, and the factor by which
+// real charges differed from that rule, as they do under another way of counting tokens.
+func (f forecaster) capRule() (rule CapRule, correction Figure) {
+	past := f.past
+	charged := past.mean(func(lane Lane) float64 { return lane.ChargedTokens })
+	if charged == 0 {
+		return f.habits.cap, Figure{1, Assumed}
+	}
+	rule = past.newest[0].Cap
+	usage := past.liveUsage
+	input := f.counted(past.perAnswer(usage.InputTokens), past.perAnswer(usage.CachedTokens))
+	if usage.InputTokens == 0 {
+		input = past.perAnswer(past.estimatedTokens)
+	}
+	byRule := rule.charge(input, past.perAnswer(usage.OutputTokens), past.perAnswer(past.capTokens))
+	return rule, Figure{charged / cmp.Or(byRule, charged), Measured}
+}
+
+// counted returns the part of an input that counts against limits.
+func (f forecaster) counted(input, cached float64) float64 {
+	if f.habits.cacheReadsFree {
+		return input - cached
+	}
+	return input
+}
+
+func (f forecaster) itemsPerRequest() float64 {
+	if f.Requests == 0 {
+		return 1
+	}
+	return float64(f.Items) / float64(f.Requests)
+}
+
+// load returns the mean request as the limits count it.
+func (f forecaster) load(each item) planner.Load {
+	items := f.itemsPerRequest()
+	input, output := f.counted(each.input, each.cached)*items, each.output*items
+	rule, correction := f.capRule()
+	return planner.Load{
+		Tokens:       rule.charge(input, output, f.Each.Cap*(1-f.Each.Uncapped)) * correction.Value,
+		InputTokens:  input,
+		OutputTokens: output,
+		Latency:      planner.Seconds(f.latency(each).Value),
+	}
+}
+
+// latency returns the seconds that the mean request takes.
+func (f forecaster) latency(each item) Figure {
+	past := f.past
+	switch {
+	case f.Stated.Latency > 0:
+		return Figure{f.Stated.Latency.Seconds(), Given}
+	case past.answers == 0:
+		return Figure{assumedLatency(each.output).Seconds(), Assumed}
+	}
+	seconds := past.totalLatency.Seconds() / float64(past.answers)
+	if written := past.perAnswer(past.liveUsage.OutputTokens); written > 0 && f.Kind == record.Chat {
+		seconds *= assumedLatency(each.output).Seconds() / assumedLatency(written).Seconds()
+	}
+	return Figure{seconds, Measured}
+}
+
+// slowest scales the slowest answer seen so far to another mean latency.
+func (f forecaster) slowest(latency time.Duration) time.Duration {
+	if f.past.totalLatency == 0 {
+		return 0
+	}
+	mean := f.past.totalLatency.Seconds() / float64(f.past.answers)
+	return planner.Seconds(latency.Seconds() * f.past.slowest.Seconds() / mean)
+}

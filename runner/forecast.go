@@ -1,0 +1,104 @@
+package runner
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/forecast"
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+)
+
+// ForecastJob puts the work in the terms of the plan command's arithmetic.
+// It is for that command alone: its result is not part of the stable API.
+func (w ModelWork) ForecastJob(job *Job) forecast.Job {
+	items, shards := float64(max(1, w.Items)), float64(max(1, job.Select.Shard.Count))
+	result := forecast.Job{
+		Kind:     job.Kind,
+		Items:    w.Items,
+		Requests: w.Requests,
+		Each: forecast.Item{
+			Estimated: float64(w.EstimatedTokens) / items,
+			Shared:    float64(w.SharedTokens) / items,
+			Counted:   float64(w.InputTokens) / items,
+			Exact:     w.Exact,
+			Bound:     float64(w.BoundTokens) / items,
+			Cap:       float64(w.CapTokens) / float64(max(1, w.Items-w.Uncapped)),
+			Uncapped:  float64(w.Uncapped) / items,
+		},
+		MaxOutputTokens: w.MaxOutputTokens,
+		Price:           w.Price,
+		Route:           record.Live,
+		Provider:        w.Provider,
+		Concurrency:     job.Limits.Concurrency,
+		Endpoints:       len(job.Endpoints),
+		Share:           cmp.Or(job.Limits.Share, 1),
+	}
+	if job.BatchAPI {
+		result.Route = record.Batch
+	}
+	for _, dimension := range planner.Dimensions {
+		result.Ceilings.Set(dimension, job.Limits.PerMinute.Of(dimension)/shards)
+	}
+	for _, lane := range w.Earlier {
+		result.Earlier = append(result.Earlier, lane.forecastLane())
+	}
+	return result
+}
+
+func (l Lane) forecastLane() forecast.Lane {
+	lane := forecast.Lane{
+		Endpoint:        l.Endpoint,
+		Items:           l.Answered,
+		Usage:           l.Usage,
+		Answers:         l.Measured.Answers,
+		EstimatedTokens: l.Measured.EstimatedTokens,
+		CapTokens:       l.Measured.CapTokens,
+		Learned:         l.Measured.Learned,
+		Burst:           planner.Seconds(l.Measured.BurstSeconds),
+		ChargedTokens:   l.Measured.ChargedTokens,
+		Slots:           l.Measured.Slots,
+		Latency:         planner.Seconds(l.LatencySeconds),
+		Slowest:         planner.Seconds(l.Measured.SlowestSeconds),
+	}
+	switch {
+	case l.Measured.CapAdded:
+		lane.Cap = forecast.CapAdded
+	case l.Measured.CapCharged:
+		lane.Cap = forecast.CapAtLeast
+	}
+	return lane
+}
+
+// expect forecasts a run. It leaves out the cost if a price is unknown, and the
+// time if no limit was given or measured or if the rows go by the Batch API.
+func expect(job *Job, work []ModelWork) Expectation {
+	var expected Expectation
+	var whole forecast.Outcome
+	priced, paced := true, !job.BatchAPI
+	for _, model := range work {
+		part := forecast.Of(model.ForecastJob(job))
+		whole = forecast.Together(whole, part.Likely)
+		priced, paced = priced && part.Priced, paced && part.PaceSource != forecast.Assumed
+		expected.RequestsPerMinute += part.Plan.RequestsPerMinute
+		expected.Concurrency += part.Plan.Concurrency
+	}
+	expected.Seconds = whole.Time.Seconds()
+	if !paced {
+		expected = Expectation{}
+	}
+	if priced {
+		expected.CostUSD = whole.CostUSD
+	}
+	return expected
+}
+
+// liveTime is how long the work would take live, for planner.LeaveBatchAt. Unlike
+// expect it always answers, on assumed limits if it must.
+func liveTime(job *Job, work []ModelWork) time.Duration {
+	var whole forecast.Outcome
+	for _, model := range work {
+		whole = forecast.Together(whole, forecast.Of(model.ForecastJob(job)).Likely)
+	}
+	return whole.Time
+}
