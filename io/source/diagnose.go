@@ -12,6 +12,10 @@ import (
 	"github.com/batchllm/batchllm/internal/human"
 )
 
+const codeFence = "```"
+
+var errCodeFence = errors.New("this is a Markdown code fence, as copied from a chat; delete the lines that start with " + codeFence)
+
 // diagnose words the cause and the cure for text that is not a valid row.
 func diagnose(place Place, text []byte) error {
 	if isTooDeep(text) {
@@ -31,6 +35,8 @@ func diagnose(place Place, text []byte) error {
 		return fmt.Errorf("the name %q appears twice in one object, %s; keep one of the two", human.Clip(fault.JSONPointer.LastToken(), 60), where)
 	case bytes.HasPrefix(text, []byte("//")), text[0] == '#':
 		return errors.New("JSON has no comments; remove this line")
+	case bytes.HasPrefix(text, []byte(codeFence)):
+		return errCodeFence
 	case !bytes.ContainsAny(text[:1], `{["}],`):
 		return errors.New("this is not a JSON object or string; for a prompt on each line add --format text, and for a table --format csv")
 	case fault == nil:
@@ -38,7 +44,7 @@ func diagnose(place Place, text []byte) error {
 	case errors.Is(fault, io.ErrUnexpectedEOF):
 		return errors.New(`the JSON ends too soon; close its quotes and brackets, and write a line break in a string as \n`)
 	}
-	if cause, cure := commonMistake(text[at:]); cause != "" {
+	if cause, cure := commonMistake(text[:at], text[at:]); cause != "" {
 		return fmt.Errorf("%s, %s; %s", cause, where, cure)
 	}
 	return fmt.Errorf("invalid JSON %s: %s; mend the row or remove it", where, human.Clean(fault.Err.Error()))
@@ -71,7 +77,7 @@ func position(place Place, before []byte) string {
 }
 
 // commonMistake recognises what the text at a fault was meant to be.
-func commonMistake(rest []byte) (cause, cure string) {
+func commonMistake(before, rest []byte) (cause, cure string) {
 	starts := func(prefixes ...string) bool {
 		for _, prefix := range prefixes {
 			if bytes.HasPrefix(rest, []byte(prefix)) {
@@ -89,6 +95,8 @@ func commonMistake(rest []byte) (cause, cure string) {
 		return "single quotes, as in a printed Python dict, are not JSON", useDumps
 	case starts("None", "True", "False"):
 		return "Python's None, True and False are not JSON", useDumps
+	case starts("}", "]") && bytes.HasSuffix(trimSpace(before), []byte(",")):
+		return "a comma stands before a closing bracket", "remove the comma"
 	case starts("“", "”", "„"):
 		return "curly quotes are not JSON", `type straight ones (") in a plain text editor`
 	case starts("//", "/*", "#"):

@@ -68,7 +68,13 @@ func (p Place) String() string {
 	return name
 }
 
-func (p Place) wrap(err error) error { return fmt.Errorf("%s: %w", p, err) }
+// wrap never lets a failure pass for io.EOF, which would cut the input short unnoticed.
+func (p Place) wrap(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = errors.New(err.Error())
+	}
+	return fmt.Errorf("%s: %w", p, err)
+}
 
 // brokenRow stands in for a row that can be stepped over.
 func brokenRow(place Place, text []byte, problem error) Row {
