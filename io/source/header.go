@@ -46,7 +46,8 @@ func (s *tableScanner) findLayout() (headerLine int, below sample, err error) {
 	case bytes.HasPrefix(head, []byte(codeFence)):
 		return 0, nil, s.in.place().wrap(errCodeFence)
 	}
-	usual, declared := s.sep, s.readSeparatorLine()
+	declared := s.readSeparatorLine()
+	usual := s.sep
 	text := s.in.peek(lookAheadBytes)
 	start := preview{text: text, whole: s.in.ended() && len(text) == len(s.in.data), place: s.in.place()}
 	if !declared {

@@ -84,7 +84,8 @@ func TestJSONFaults(t *testing.T) {
 		{"array cut in a row", `["a",{"b":`, []string{`"a"`, "stop! x.json:1: …cut short"}},
 		{"array cut between rows", "[\"a\",\n", []string{`"a"`, "stop! x.json:1: …cut short"}},
 		{"missing comma", "[\"a\"\n\"b\"]", []string{`"a"`, "stop! x.json:2: …comma"}},
-		{"missing brace", "[{\"a\":1,\n{\"a\":2}]", []string{"stop! x.json:1: …on line 2"}},
+		{"missing brace", "[{\"a\":1,\n{\"a\":2}]", []string{"x.json:1! …on line 2", "stop! x.json:2: …closing ]"}},
+		{"missing quote", "[{\"a\":\"1},\n{\"a\":2}]", []string{"stop! x.json:1: …close the string"}},
 		{"text after the array", "[\n\"a\"]\n[\"b\"]", []string{`"a"`, "stop! x.json:3: …more text follows"}},
 		{"deep element", "[" + strings.Repeat("[", 1<<20), []string{"stop! x.json:1: …nested"}},
 		{
