@@ -57,6 +57,7 @@ func (l Lane) forecastLane() forecast.Lane {
 		Learned:         l.Measured.Learned,
 		Burst:           planner.Seconds(l.Measured.BurstSeconds),
 		ChargedTokens:   l.Measured.ChargedTokens,
+		LongestOutput:   l.Measured.LongestOutput,
 		Slots:           l.Measured.Slots,
 		Latency:         planner.Seconds(l.LatencySeconds),
 		Slowest:         planner.Seconds(l.Measured.SlowestSeconds),

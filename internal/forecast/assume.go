@@ -38,6 +38,8 @@ func habitsOf(provider string) habits {
 		return habits{limits: entryTier, cap: CapAdded}
 	case "groq":
 		return habits{limits: entryTier, cap: CapAdded, cacheReadsFree: true}
+	case "demo":
+		return habits{limits: planner.Limits{RPM: 3_000, TPM: 4_000_000}, cap: CapAtLeast}
 	case "ollama":
 		return habits{slots: 1}
 	default:

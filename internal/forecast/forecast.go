@@ -39,11 +39,19 @@ type Figure struct {
 type Forecast struct {
 	// InputTokens, of which CachedTokens, and OutputTokens are those of the mean item.
 	InputTokens, CachedTokens, OutputTokens Figure
+	// MeasuredItems counts the earlier answers behind them. InputBilled says that the input is scaled to their bills.
+	MeasuredItems int
+	InputBilled   bool
 	// ChargedTokens is what the mean request takes from the token limit, by the rule Cap.
 	ChargedTokens  Figure
 	Cap            CapRule
+	CacheReadsFree bool
+	// LongestOutput is the most that an answer has been seen to write.
+	LongestOutput  int
 	LatencySeconds Figure
 	Quota          Quota
+	// Work is those figures as the planner takes them.
+	Work planner.Work
 
 	// Plan is the pace that the limits allow. Its Binding is empty where
 	// concurrency sets the pace, and its rate is then that pace.
@@ -56,8 +64,9 @@ type Forecast struct {
 	// It is zero unless Bounded: an answer with no cap has no worst case.
 	Ceiling Outcome
 	Bounded bool
-	// Priced says that the costs are known.
+	// Priced says that the costs are known, and Bill is then the likely one in its parts.
 	Priced bool
+	Bill   Bill
 }
 
 // An Outcome is a time and a cost.
@@ -79,15 +88,18 @@ func Of(job Job) Forecast {
 	f := forecaster{job, recall(job.Earlier), habitsOf(job.Provider)}
 	result := Forecast{Quota: f.quota(), Priced: job.Price != nil, OutputTokens: f.outputTokens()}
 	result.InputTokens = f.inputTokens(result.OutputTokens)
+	result.MeasuredItems, result.InputBilled = f.past.items, f.past.billedPerEstimated() > 0
 	likely := item{input: result.InputTokens.Value, output: result.OutputTokens.Value}
 	result.CachedTokens, likely.written = f.cacheTokens(likely.input)
 	likely.cached = result.CachedTokens.Value
 
-	work := f.work(likely, result.Quota)
+	result.Work = f.work(likely, result.Quota)
+	result.CacheReadsFree, result.LongestOutput = f.habits.cacheReadsFree, f.past.longestOutput
 	result.LatencySeconds = f.latency(likely)
 	result.ChargedTokens, result.Cap = f.charged(likely, result)
-	result.Plan, result.PaceSource = pace(work, result.Quota)
-	result.Likely = f.outcome(likely, work)
+	result.Plan = Pace(result.Work)
+	result.PaceSource = cmp.Or(result.Quota.Sources[result.Plan.Binding], result.Quota.Concurrency.Source, Assumed)
+	result.Likely, result.Bill = f.outcome(likely, result.Work), f.bill(likely, f.Route)
 
 	if worst, bounded := f.worst(likely); bounded {
 		result.Bounded, result.Ceiling = true, f.ceiling(worst, likely, result.Quota)
@@ -111,7 +123,7 @@ func (f forecaster) work(each item, quota Quota) planner.Work {
 
 func (f forecaster) charged(each item, result Forecast) (Figure, CapRule) {
 	rule, correction := f.capRule()
-	charged := Figure{f.load(each).Tokens, correction.Source}
+	charged := Figure{result.Work.Load.Tokens, correction.Source}
 	if correction.Source == Assumed && charged.Value == (each.input+each.output)*f.itemsPerRequest() {
 		// No rule came into it: the charge is as sure as the tokens are.
 		charged.Source = weaker(result.InputTokens.Source, result.OutputTokens.Source)
@@ -122,24 +134,21 @@ func (f forecaster) charged(each item, result Forecast) (Figure, CapRule) {
 	return charged, rule
 }
 
-func pace(work planner.Work, quota Quota) (planner.Plan, Source) {
+// Pace returns the steady pace of some work. Its Binding is empty where concurrency sets it.
+func Pace(work planner.Work) planner.Plan {
 	plan := planner.Sustain(work.Limits, work.Load)
 	if work.MaxConcurrency == 0 || work.Load.Latency == 0 {
-		return plan, cmp.Or(quota.Sources[plan.Binding], Assumed)
+		return plan
 	}
 	rate := float64(work.MaxConcurrency) / work.Load.Latency.Minutes()
 	if plan.Binding != "" && plan.RequestsPerMinute <= rate {
-		return plan, quota.Sources[plan.Binding]
+		return plan
 	}
-	return planner.Plan{RequestsPerMinute: rate, Concurrency: work.MaxConcurrency, Rates: plan.Rates}, quota.Concurrency.Source
+	return planner.Plan{RequestsPerMinute: rate, Concurrency: work.MaxConcurrency, Rates: plan.Rates}
 }
 
 func (f forecaster) outcome(each item, work planner.Work) Outcome {
-	outcome := Outcome{Time: planner.Time(work)}
-	if f.Price != nil {
-		outcome.CostUSD, outcome.LiveCostUSD = f.cost(each, f.Route), f.cost(each, record.Live)
-	}
-	return outcome
+	return Outcome{planner.Time(work), f.bill(each, f.Route).USD(), f.bill(each, record.Live).USD()}
 }
 
 // worst returns the mean item when its input is billed in full and its answer reaches the cap.

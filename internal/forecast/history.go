@@ -21,6 +21,7 @@ type history struct {
 	answers, estimatedTokens, capTokens int
 	liveUsage                           record.Usage
 	totalLatency, slowest               time.Duration
+	longestOutput                       int
 
 	// newest holds the newest live lane of each endpoint.
 	newest []Lane
@@ -44,6 +45,7 @@ func recall(lanes []Lane) history {
 			h.liveUsage.Add(lane.Usage)
 			h.totalLatency += lane.Latency * time.Duration(lane.Answers)
 			h.slowest = max(h.slowest, lane.Slowest)
+			h.longestOutput = max(h.longestOutput, lane.LongestOutput)
 		}
 	}
 	return h
@@ -68,3 +70,11 @@ func (h history) limit(dimension planner.Dimension) float64 {
 
 // perAnswer spreads a sum over the live requests.
 func (h history) perAnswer(sum int) float64 { return float64(sum) / float64(max(1, h.answers)) }
+
+// billedPerEstimated returns the input tokens that were billed for each one estimated, or 0.
+func (h history) billedPerEstimated() float64 {
+	if h.estimatedTokens == 0 {
+		return 0
+	}
+	return float64(h.liveUsage.InputTokens) / float64(h.estimatedTokens)
+}

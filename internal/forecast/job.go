@@ -47,6 +47,9 @@ type Item struct {
 	Cap, Uncapped float64
 }
 
+// MeanCap spreads the caps over all the items, capped or not.
+func (i Item) MeanCap() float64 { return i.Cap * (1 - i.Uncapped) }
+
 // Stated holds figures that the user gave, which beat all others.
 type Stated struct {
 	// Tokens is all the tokens of one item, of which OutputTokens are output.
@@ -73,6 +76,7 @@ type Lane struct {
 	// Slots is the concurrency that fills a server with no quota.
 	Slots            int
 	Latency, Slowest time.Duration
+	LongestOutput    int
 }
 
 // A CapRule says how a token limit counts a request's output cap.
@@ -85,7 +89,8 @@ const (
 	CapAdded                  // the cap counts in place of the output
 )
 
-func (rule CapRule) charge(input, output, outputCap float64) float64 {
+// Charge returns what a request takes from the token limit.
+func (rule CapRule) Charge(input, output, outputCap float64) float64 {
 	switch rule {
 	case CapAtLeast:
 		return max(input+output, outputCap)

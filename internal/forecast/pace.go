@@ -79,7 +79,7 @@ func (f forecaster) capRule() (rule CapRule, correction Figure) {
 	if usage.InputTokens == 0 {
 		input = past.perAnswer(past.estimatedTokens)
 	}
-	byRule := rule.charge(input, past.perAnswer(usage.OutputTokens), past.perAnswer(past.capTokens))
+	byRule := rule.Charge(input, past.perAnswer(usage.OutputTokens), past.perAnswer(past.capTokens))
 	return rule, Figure{charged / cmp.Or(byRule, charged), Measured}
 }
 
@@ -104,7 +104,7 @@ func (f forecaster) load(each item) planner.Load {
 	input, output := f.counted(each.input, each.cached)*items, each.output*items
 	rule, correction := f.capRule()
 	return planner.Load{
-		Tokens:       rule.charge(input, output, f.Each.Cap*(1-f.Each.Uncapped)) * correction.Value,
+		Tokens:       rule.Charge(input, output, f.Each.MeanCap()) * correction.Value,
 		InputTokens:  input,
 		OutputTokens: output,
 		Latency:      planner.Seconds(f.latency(each).Value),

@@ -32,17 +32,17 @@ func (f forecaster) longestOutput() float64 {
 	if f.Kind == record.Embed || f.Each.Uncapped > 0 && f.MaxOutputTokens == 0 {
 		return 0
 	}
-	return (1-f.Each.Uncapped)*f.Each.Cap + f.Each.Uncapped*float64(f.MaxOutputTokens)
+	return f.Each.MeanCap() + f.Each.Uncapped*float64(f.MaxOutputTokens)
 }
 
 // inputTokens returns the input of the mean item.
 func (f forecaster) inputTokens(output Figure) Figure {
-	switch past := f.past; {
+	switch billed := f.past.billedPerEstimated(); {
 	case f.Stated.Tokens > 0:
 		return Figure{max(0, f.Stated.Tokens-output.Value), weaker(Given, output.Source)}
-	case past.estimatedTokens > 0 && past.liveUsage.InputTokens > 0:
+	case billed > 0:
 		// A ratio holds even where the trial's rows were shorter or longer than the rest.
-		return Figure{f.Each.Estimated * float64(past.liveUsage.InputTokens) / float64(past.estimatedTokens), Measured}
+		return Figure{f.Each.Estimated * billed, Measured}
 	case f.Each.Counted > 0 && f.Each.Exact:
 		return Figure{f.Each.Counted, Measured}
 	default:
@@ -73,17 +73,3 @@ func (f forecaster) cacheTokens(input float64) (read Figure, written float64) {
 
 // An item is the tokens of the mean item, in one case or another.
 type item struct{ input, cached, written, output float64 }
-
-// cost returns the dollars for all the job's items.
-func (f forecaster) cost(each item, route record.Route) float64 {
-	// Usage counts whole tokens, so price a thousand items as one request, with the threshold to match.
-	const bundle = 1000
-	whole := func(tokens float64) int { return int(tokens*bundle + 0.5) }
-	price := *f.Price
-	price.Long.Above *= bundle
-	usage := record.Usage{
-		InputTokens: whole(each.input), CachedTokens: whole(each.cached),
-		CacheWriteTokens: whole(each.written), OutputTokens: whole(each.output),
-	}
-	return price.Cost(usage, route) * float64(f.Items) / bundle
-}

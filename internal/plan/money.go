@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/forecast"
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+)
+
+// A month is the cost of running the whole job again and again.
+type month struct {
+	Runs float64 `json:"runs"`
+	// Items is the size of one run. The costs are nil where the price is unknown.
+	Items     int      `json:"items"`
+	PerRunUSD *float64 `json:"per_run_usd,omitzero"`
+	CostUSD   *float64 `json:"cost_usd,omitzero"`
+}
+
+func monthOf(run total, runs float64) *month {
+	m := &month{Runs: runs, Items: run.items}
+	if run.priced {
+		m.PerRunUSD, m.CostUSD = new(run.likely.CostUSD), new(run.likely.CostUSD*runs)
+	}
+	return m
+}
+
+// A comparison is the whole job at one model's prices. The costs are nil where those are unknown.
+type comparison struct {
+	Model string `json:"model"`
+	// Price is nil also for the job's own row, if it mixes models.
+	Price       *planner.Price `json:"price,omitzero"`
+	Items       int            `json:"items"`
+	CostUSD     *float64       `json:"cost_usd,omitzero"`
+	BatchUSD    *float64       `json:"batch_cost_usd,omitzero"`
+	PerMonthUSD *float64       `json:"per_month_usd,omitzero"`
+}
+
+// compare prices the job for its own model, if it names one or has a price, and then for the others.
+func compare(whole []part, o Options, prices *priceList) []comparison {
+	var rows []comparison
+	switch first := whole[0].work; {
+	case len(whole) > 1:
+		row := compared("the rows' own", whole, o.PerMonth)
+		row.Price = nil
+		rows = append(rows, row)
+	case first.Model != "":
+		rows = append(rows, compared(first.Model, whole, o.PerMonth))
+	case first.Price != nil:
+		rows = append(rows, compared("--price", whole, o.PerMonth))
+	}
+	for _, model := range o.Compare {
+		if slices.ContainsFunc(rows, func(row comparison) bool { return row.Model == model }) {
+			continue
+		}
+		vendor, parts := vendorOf("", model), slices.Clone(whole)
+		price, _ := prices.of(vendor.name, model, true)
+		for i := range parts {
+			part := &parts[i]
+			part.job.Price, part.work.HasBatchAPI = price, vendor.hasBatchAPI
+			if !vendor.hasBatchAPI {
+				part.job.Route = record.Live
+			}
+			part.Forecast = forecast.Of(part.job)
+		}
+		rows = append(rows, compared(model, parts, o.PerMonth))
+	}
+	return rows
+}
+
+func compared(model string, parts []part, runs float64) comparison {
+	run := sum(parts)
+	row := comparison{Model: model, Price: parts[0].job.Price, Items: run.items}
+	if !run.priced {
+		return row
+	}
+	row.CostUSD = new(run.likely.LiveCostUSD)
+	if allHaveBatchAPI(parts) {
+		row.BatchUSD = new(run.likely.LiveCostUSD * planner.BatchDiscount)
+	}
+	if runs > 0 {
+		row.PerMonthUSD = monthOf(run, runs).CostUSD
+	}
+	return row
+}
+
+func allHaveBatchAPI(parts []part) bool {
+	return !slices.ContainsFunc(parts, func(p part) bool { return !p.work.HasBatchAPI })
+}
+
+// A batchRoute is what --batch-api makes of a job.
+type batchRoute struct {
+	// BestUSD is the cost if the batches finish in time, and WorstUSD if none of them has by LeaveAt.
+	BestUSD  *float64 `json:"best_cost_usd,omitzero"`
+	WorstUSD *float64 `json:"worst_cost_usd,omitzero"`
+	// LeaveAt is set when there is a deadline. TooLate says that it has passed, so the job runs live.
+	LeaveAt time.Time `json:"leave_at,omitzero"`
+	TooLate bool      `json:"live_from_start,omitzero"`
+}
+
+// cancelTime is the longest that providers say a cancellation takes.
+const cancelTime = 10 * time.Minute
+
+// batchRoute works out the route, and raises the plan's costs to those of the live route where that may be taken.
+func (p *Plan) batchRoute(deadline, now time.Time) *batchRoute {
+	route := &batchRoute{}
+	worst := p.likely.CostUSD
+	if !deadline.IsZero() {
+		route.LeaveAt = planner.LeaveBatchAt(deadline, p.likely.Time, cancelTime)
+		route.TooLate = !route.LeaveAt.After(now)
+		worst, p.ceiling.CostUSD = p.likely.LiveCostUSD, p.ceiling.LiveCostUSD
+	}
+	if route.TooLate {
+		for i := range p.parts {
+			p.parts[i].job.Route = record.Live
+			p.parts[i].Forecast = forecast.Of(p.parts[i].job)
+		}
+		p.total = sum(p.parts)
+	}
+	if p.priced {
+		route.BestUSD, route.WorstUSD = new(p.likely.CostUSD), &worst
+	}
+	return route
+}
