@@ -27,7 +27,7 @@ func Vector(text string, dimensions int) []float32 {
 		}
 	}
 	// The whole text counts a little, so that the same words in another order differ.
-	scatter(vector, "\x00"+text, 0.5)
+	scatter(vector, "\x00"+text, 0.7)
 
 	var squares float64
 	for _, x := range vector {
@@ -45,9 +45,10 @@ func isWordy(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 func scatter(vector []float32, feature string, weight float32) {
 	var random rand.PCG
 	random.Seed(hash(feature), 0)
-	for range 4 {
+	for range 8 {
 		bits := random.Uint64()
-		vector[uint64(uint32(bits))%uint64(len(vector))] += weight * float32(int32(bits>>32)) / math.MaxInt32
+		sign := float32(bits&2) - 1
+		vector[(bits>>32)%uint64(len(vector))] += sign * weight
 	}
 }
 

@@ -17,7 +17,7 @@ type Ledger struct {
 	DuringOutage int
 	// Abandoned counts the requests on which the client hung up.
 	Abandoned int
-	// PeakInFlight is the most requests that a model had at once, at work or in its queue.
+	// PeakInFlight is the most requests that were at work or in the queue at once.
 	PeakInFlight int
 	// LargestPack is the most texts that were embedded in one request.
 	LargestPack int
@@ -64,22 +64,14 @@ func (l Ledger) Repaid() int {
 
 // books keep a ledger for many goroutines.
 type books struct {
-	mu       sync.Mutex
-	ledger   Ledger
-	inFlight int
+	mu     sync.Mutex
+	ledger Ledger
 }
 
 func (b *books) note(change func(*Ledger)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change(&b.ledger)
-}
-
-func (b *books) addInFlight(n int) {
-	b.note(func(l *Ledger) {
-		b.inFlight += n
-		l.PeakInFlight = max(l.PeakInFlight, b.inFlight)
-	})
 }
 
 // bill adds to the bills of each text, unless the ledger keeps none.

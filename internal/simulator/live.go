@@ -78,9 +78,6 @@ func (s *Server) answerOr(r *Request, scripted *Answer) Answer {
 
 // admitted takes a request that is within the limits through the faults and the queue.
 func (s *Server) admitted(ctx context.Context, r *Request, answer Answer) (*response, error) {
-	s.books.addInFlight(1)
-	defer s.books.addInFlight(-1)
-
 	fault := s.dice.roll()
 	if fault != 0 {
 		s.books.note(func(l *Ledger) { l.Faults++ })
@@ -88,15 +85,17 @@ func (s *Server) admitted(ctx context.Context, r *Request, answer Answer) (*resp
 	if fault.preventsWork() {
 		return fault.instead(ctx, r)
 	}
-	seated, err := s.slots.take(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !seated {
+	present, fits := s.slots.enter()
+	if !fits {
 		s.books.note(func(l *Ledger) { l.Overflowed++ })
 		return Unavailable.instead(ctx, r)
 	}
-	defer s.slots.release()
+	defer s.slots.leave()
+	s.books.note(func(l *Ledger) { l.PeakInFlight = max(l.PeakInFlight, present) })
+	if err := s.slots.free.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.slots.free.Release(1)
 
 	out, err := s.work(ctx, r, answer)
 	if err == nil {

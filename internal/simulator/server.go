@@ -96,11 +96,14 @@ func (r *Request) requestIDHeader() string {
 
 // receive takes a request as far as the script.
 func (s *Server) receive(ctx context.Context, r *Request) (*response, error) {
+	refused := s.screen(r)
 	if fault := s.outage(); fault != 0 {
 		s.books.note(func(l *Ledger) { l.DuringOutage++ })
-		return s.perform(ctx, r, Reply{Fault: fault})
+		if refused == nil || fault.preventsWork() {
+			return s.perform(ctx, r, Reply{Fault: fault})
+		}
 	}
-	if refused := s.screen(r); refused != nil {
+	if refused != nil {
 		return refused.to(r), nil
 	}
 	ruling := s.ruling(r)

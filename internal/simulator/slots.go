@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"context"
 	"math"
 	"sync/atomic"
 
@@ -26,20 +25,13 @@ func newSlots(count, queue int) *slots {
 	return &slots{free: semaphore.NewWeighted(int64(count)), room: int64(count) + int64(queue)}
 }
 
-// take waits for a slot. It reports false if the queue is full.
-func (s *slots) take(ctx context.Context) (bool, error) {
-	if s.present.Add(1) > s.room {
-		s.present.Add(-1)
-		return false, nil
+// enter joins the queue, if it fits, and counts those present then.
+func (s *slots) enter() (present int, fits bool) {
+	count := s.present.Add(1)
+	if count > s.room {
+		s.leave()
 	}
-	if err := s.free.Acquire(ctx, 1); err != nil {
-		s.present.Add(-1)
-		return false, err
-	}
-	return true, nil
+	return int(count), count <= s.room
 }
 
-func (s *slots) release() {
-	s.present.Add(-1)
-	s.free.Release(1)
-}
+func (s *slots) leave() { s.present.Add(-1) }
