@@ -1,13 +1,19 @@
 // Package throttle decides when the next request may go to one model at one endpoint.
 //
+// A request goes when the pool has a slot and all of these agree:
+//
+//   - a gauge for each limit in the provider's headers, which shadows that limit's counter;
+//   - the user's ceilings, over a rolling minute;
+//   - unseen, which follows a limit that shows only in 429s, and the pause after one;
+//   - the ramp, which keeps a burst from going at once.
+//
+// The pool follows Little's law where a limit is known, and else a search for the server's size.
 // A Throttle has no goroutine and no clock, and must be called from one goroutine.
 package throttle
 
 import (
 	"cmp"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/batchllm/batchllm/planner"
 )
@@ -20,11 +26,11 @@ type Config struct {
 	Share float64
 	// MaxConcurrency caps the requests in flight. Zero means no cap.
 	MaxConcurrency int
-	// Timeout is the deadline of one attempt, which a server's queue must stay well within.
+	// Timeout is the deadline of one attempt, which a server's queue must stay well within. Zero means ten minutes.
 	Timeout time.Duration
 	// CacheReadsFree says that the provider does not count cached input against its limits.
 	CacheReadsFree bool
-	// SelfHosted says that the server probably has few slots.
+	// SelfHosted says that the server may have few slots, so that the pool starts small.
 	SelfHosted bool
 }
 
@@ -36,65 +42,145 @@ type Wait struct {
 	Reason string
 }
 
-// State is what a Throttle knows, for telling the user.
-type State struct {
-	// Limits are in force, after Share and Ceilings. Learned are as the provider reports them or was found to enforce them.
-	Limits, Learned planner.Limits
-	// Load is the mean request as it is charged.
-	Load planner.Load
-	Plan planner.Plan
-	// Concurrency is the size of the pool. Slots is what the server was found to work on at once, or 0.
-	Concurrency, InFlight, Slots int
-	// Used is the share of the binding limit that was taken since the start, at most 1.
-	Used float64
-	// BurstSeconds is how many seconds' worth of the binding limit may be sent at once.
-	BurstSeconds float64
-	// CapCharged says that the output cap is charged in full, and CapAdded that it comes on top of the input.
-	CapCharged, CapAdded bool
-	PausedUntil          time.Time
-}
-
 // A Permit lets one request go. It must be settled exactly once.
-type Permit struct{ sent time.Time }
+type Permit struct {
+	tally
+	sent    float64
+	number  int     // among all requests, from 1
+	entry   int     // in the ledger
+	company float64 // the other requests in flight when it was sent
+}
 
 // A Throttle paces the requests to one model at one endpoint.
 type Throttle struct {
-	size, inFlight int
-	slots          *semaphore.Weighted
-	pausedUntil    time.Time
+	config Config
+	start  time.Time
+	scene
+	firstSend float64
+	permits   int
+
+	ledger  ledger
+	profile profile
+	course  course
+
+	gauges []*gauge
+	unseen unseen
+	pause  pause
+	ramp   ramp
+
+	pool  pool
+	crowd crowd
 }
+
+// replanSeconds is the longest that a course is kept.
+const replanSeconds = 0.1
 
 // New returns a Throttle that has sent nothing.
 func New(config Config) *Throttle {
-	size := cmp.Or(config.MaxConcurrency, 64)
-	return &Throttle{size: size, slots: semaphore.NewWeighted(int64(size))}
+	config.Share = min(cmp.Or(config.Share, 1), 1)
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
+	t := &Throttle{config: config, ramp: newRamp(), pool: newPool(), crowd: newCrowd(config.openingSize(false))}
+	t.scene = scene{ledger: &t.ledger, profile: &t.profile, share: config.Share}
+	t.course.stale = true
+	return t
+}
+
+func (t *Throttle) advance(now time.Time) {
+	if t.start.IsZero() {
+		t.start = now
+	}
+	t.now = max(t.now, now.Sub(t.start).Seconds())
+	t.ledger.advance(t.now, minute+2*max(t.profile.latency.mean, t.profile.meanAge(t.now)))
+	if t.course.stale || t.now-t.course.at > replanSeconds {
+		t.replan()
+	}
 }
 
 // Admit returns a permit, or nil and the reason to wait. It takes nothing when it refuses.
-func (t *Throttle) Admit(now time.Time, _ Demand, _ Backlog) (*Permit, Wait) {
-	if now.Before(t.pausedUntil) {
-		return nil, Wait{t.pausedUntil.Sub(now), "pause after a 429"}
+// Ask again after every Settle, and when the wait ends.
+func (t *Throttle) Admit(now time.Time, demand Demand, backlog Backlog) (*Permit, Wait) {
+	request := t.tallyOf(demand)
+	if t.permits == 0 {
+		t.profile.expect(&request, demand.Embed)
+		t.crowd, t.course.stale = newCrowd(t.config.openingSize(demand.Embed)), true
 	}
-	if !t.slots.TryAcquire(1) {
-		return nil, Wait{Reason: "replies"}
+	t.advance(now)
+	t.backlog = float64(max(0, backlog.Requests-1))
+	if demand.Embed {
+		t.backlog = float64(max(0, backlog.InputTokens-demand.InputTokens)) / max(1, t.profile.estimate.mean)
 	}
-	t.inFlight++
-	return &Permit{now}, Wait{}
+
+	// The slot comes first and the quota last, so that nothing waits with quota in hand.
+	if size, _ := t.poolSize(); !t.pool.acquire(size) {
+		return nil, t.poolWait()
+	}
+	if wait := t.quotaWait(&request); wait.For > 0 {
+		t.pool.release()
+		return nil, wait
+	}
+	return t.send(&request), Wait{}
 }
 
-// Settle ends a permit and learns from its outcome.
-func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
-	t.slots.Release(1)
-	t.inFlight--
-	if outcome.Ending == Throttled && !permit.sent.Before(t.pausedUntil) {
-		t.pausedUntil = now.Add(cmp.Or(outcome.RetryAfter, time.Second))
+func (t *Throttle) tallyOf(demand Demand) tally {
+	estimate, outputCap := float64(demand.InputTokens), float64(demand.MaxTokens)
+	if t.config.CacheReadsFree {
+		estimate = max(0, estimate-float64(demand.CachedTokens))
+	}
+	return tally{
+		sent: 1, requests: 1, estimate: estimate, cap: outputCap, larger: max(estimate, outputCap),
+		unreported: 1, unreportedIn: estimate,
 	}
 }
 
-// PackTokens returns the most estimated tokens that the next embedding pack should hold, or 0 for any number.
-func (t *Throttle) PackTokens(time.Time, Backlog) int { return 0 }
+func (t *Throttle) poolWait() Wait {
+	wait := Wait{Reason: "replies"}
+	if size, searched := t.poolSize(); searched && t.profile.answers == 0 && !t.config.SelfHosted && size < blindGrowth*blindPool {
+		wait.For = time.Second / 4 // the pool grows with time alone
+	}
+	return wait
+}
 
-// State reports what is known at this moment.
-func (t *Throttle) State(time.Time) State {
-	return State{Concurrency: t.size, InFlight: t.inFlight, PausedUntil: t.pausedUntil}
+// quotaWait returns the longest wait that any limit asks for.
+func (t *Throttle) quotaWait(request *tally) Wait {
+	longest, reason := 0.0, ""
+	hold := func(seconds float64, why string) {
+		if seconds > longest {
+			longest, reason = seconds, why
+		}
+	}
+	hold(t.ramp.wait(t.now, t.topPace()), "ramping up")
+	hold(t.pause.wait(t.now), "pause after a 429")
+	hold(t.unseen.wait(&t.scene, t.pause.grace()), "unstated limit")
+	for _, g := range t.gauges {
+		hold(g.wait(&t.scene, request), g.reason())
+	}
+	for _, dimension := range planner.Dimensions {
+		if ceiling := t.course.ceilings.Of(dimension); ceiling > 0 {
+			hold(t.ceilingWait(dimension, ceiling, request), limitName(dimension))
+		}
+	}
+	return Wait{duration(longest), reason}
+}
+
+func (t *Throttle) send(request *tally) *Permit {
+	if t.permits++; t.permits == 1 {
+		t.firstSend = t.now
+	}
+	t.unseen.send(&t.scene)
+	t.pause.send(t.now, t.permits)
+	t.ramp.credit--
+	permit := &Permit{*request, t.now, t.permits, t.ledger.record(t.now, request), t.profile.inFlight}
+	t.profile.send(t.now, request)
+	t.lastSend = t.now
+	return permit
+}
+
+// gaugeOn returns a gauge on a dimension, if there is one.
+func (t *Throttle) gaugeOn(dimension planner.Dimension) *gauge {
+	for _, g := range t.gauges {
+		if g.dimension == dimension {
+			return g
+		}
+	}
+	return nil
 }

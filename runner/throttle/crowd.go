@@ -1,0 +1,126 @@
+package throttle
+
+import "math"
+
+const (
+	// The pool grows until requests take queued times as long as they did, and then keeps headroom times the server's slots.
+	queued   = 1.7
+	headroom = 1.5
+	// growth is the slots added for each answer while the search goes on.
+	growth = 2
+	// Work is counted in output tokens. An input token is worth inputWork of one, and a request requestWork.
+	inputWork   = 0.02
+	requestWork = 10
+	// troubled is the share of recent requests that must be turned away before it means a full server, and not a flaky one.
+	troubled      = 0.55
+	troubleMemory = 7
+)
+
+// A crowd searches for the concurrency that fills a server. It grows until latency for each unit of work
+// rises or the server turns requests away, steps back, and tries again at ever longer intervals.
+type crowd struct {
+	size  float64
+	slots float64 // what the server was found to work on at once, or 0
+
+	latency, work, company average // of recent answers; company is the requests in flight when they were sent
+	baseline               float64 // the least latency for each unit of work since the search began
+	calmest                float64 // the least mean latency ever
+
+	searching bool
+	from      float64 // the size at which a repeated search began, or 0
+	rest      float64 // answers until the next search
+	failures  float64 // searches in a row that found nothing
+
+	trouble  float64
+	uncut    float64 // the size before the present trouble, or 0
+	cutAt    float64
+	downFrom float64 // when an outage was recognised, or 0
+}
+
+func newCrowd(size float64) crowd {
+	return crowd{size: size, searching: true, baseline: math.Inf(1), calmest: math.Inf(1)}
+}
+
+// answer takes an answered request. Pressed says that the pool is what holds requests back,
+// and tolerated is the latency below which a queue is no reason to stop.
+func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tolerated float64) {
+	c.trouble -= c.trouble / troubleMemory
+	if permit.sent > max(c.cutAt, c.downFrom) {
+		c.uncut, c.downFrom = 0, 0
+	}
+	memory := clamp(c.size/4, 6, 200)
+	if c.work.count > 0 {
+		latency = min(latency, outlier*max(c.latency.mean, work*c.latency.mean/c.work.mean))
+	}
+	c.latency.add(latency, memory)
+	c.work.add(work, memory)
+	c.company.add(permit.company+1, memory)
+	effort := max(c.latency.mean, 1e-6) / c.work.mean
+	if c.work.count >= min(4, c.size/2) {
+		c.baseline, c.calmest = min(c.baseline, effort), min(c.calmest, c.latency.mean)
+	}
+
+	switch slowdown := effort / c.baseline; {
+	case c.searching && slowdown > queued && c.latency.mean > tolerated:
+		c.settle(c.company.mean / slowdown)
+	case c.searching && pressed:
+		c.grow(slowdown)
+	case !c.searching && pressed:
+		if c.rest--; c.rest <= 0 {
+			c.searching, c.from, c.baseline = true, c.size, effort
+		}
+	}
+}
+
+// grow runs at most a step ahead of the concurrency that answers have vouched for.
+func (c *crowd) grow(slowdown float64) {
+	step := 1.0 + growth
+	if c.from > 0 {
+		step = 2.2
+	}
+	c.size = max(c.size, min(c.size+growth, step*c.company.mean/max(1, slowdown)+1))
+}
+
+// settle ends a search at a queue.
+func (c *crowd) settle(slots float64) {
+	if c.from > 0 && slots < 1.3*c.from {
+		c.size = c.from
+		c.failures++
+	} else {
+		c.slots, c.size, c.failures = max(1, slots), max(2, math.Ceil(headroom*slots)), 0
+	}
+	c.pause(2*c.company.mean + 20)
+}
+
+func (c *crowd) pause(answers float64) {
+	c.searching, c.rest = false, answers*math.Exp2(min(c.failures, 6))
+}
+
+// turnAway takes a request that the server had no room or no time for, with inFlight others still out.
+func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut bool) {
+	c.trouble += (1 - c.trouble) / troubleMemory
+	switch {
+	case c.trouble < troubled || c.downFrom > 0:
+	case !timedOut && permit.company < max(1, c.company.mean/2, c.size/2*min(1, c.uncut)):
+		// Turned away with few others in flight: that is an outage, and no reason to come back slowly.
+		if c.downFrom = now; c.uncut > 0 {
+			c.size, c.uncut, c.failures, c.rest = c.uncut, 0, 0, 0
+		}
+	case permit.sent > c.cutAt && timedOut:
+		c.cutAt, c.size, c.rest = now, max(1, min(c.size, permit.company)/2), 0
+	case permit.sent > c.cutAt:
+		c.fill(now, inFlight)
+	}
+}
+
+// fill notes that the server holds no more than so many requests.
+func (c *crowd) fill(now, held float64) {
+	if c.uncut == 0 {
+		c.uncut = c.size
+		if c.failures++; held > 1.3*c.from {
+			c.failures = 0
+		}
+	}
+	c.cutAt, c.size = now, max(1, min(c.size, held))
+	c.pause(2*held + 100)
+}

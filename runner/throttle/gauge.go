@@ -1,0 +1,185 @@
+package throttle
+
+import (
+	"math"
+
+	"github.com/batchllm/batchllm/planner"
+)
+
+const (
+	// insuranceSeconds of refill stay in a bucket against surprises. That loses nothing while the bucket is not full.
+	insuranceSeconds = 2
+	// leastFlow is the share of its rate at which a bucket is taken to refill, however much others seem to take.
+	leastFlow = 0.05
+	// jitter is the usual spread, in seconds, of the time that a request takes to reach the provider.
+	jitter = 0.015
+	// A wait of more than longWait seconds is first put to the provider, whose refusal says what is wrong.
+	longWait = 3 * minute
+)
+
+// A gauge follows one limit that the provider reports in its headers.
+type gauge struct {
+	name string
+	outline
+
+	anchor   anchor // the newest evidence
+	mark     anchor // the evidence up to which the fits have learned
+	fits     [ruleCount]fit
+	rule     rule
+	lessons  int
+	shadow   shadow
+	outdated bool // the shadow must be played again from the anchor
+
+	// caution is kept back after a refusal that the shadow did not foresee, and fades with answers.
+	caution float64
+	// refusals counts those since the last answer to a newer request.
+	refusals int
+}
+
+// A scene is what a gauge needs to know of the throttle at one moment.
+type scene struct {
+	now      float64
+	ledger   *ledger
+	profile  *profile
+	lastSend float64
+	share    float64
+	// backlog is the number of typical requests that are still to be sent after the one at hand.
+	backlog float64
+}
+
+func (g *gauge) theory(r rule, p *profile) theory {
+	return theory{
+		dimension: g.dimension, shape: g.shape, rule: r, capacity: g.capacity(), period: g.period,
+		flow: g.fits[r].flow, scale: g.fits[r].scale, tokenizer: p.tokenizer(),
+	}
+}
+
+// charge returns what the provider's counter takes for a tally.
+func (g *gauge) charge(t *tally, p *profile) float64 {
+	return g.fits[g.rule].scale * g.rule.charge(g.dimension, t, p.tokenizer())
+}
+
+// current returns the shadow as it stands now.
+func (g *gauge) current(s *scene) shadow {
+	if g.outdated {
+		t := g.theory(g.rule, s.profile)
+		if t.lag = guard; g.shape == bucket {
+			t.flow = max(t.flow, leastFlow*g.rate())
+		} else {
+			t.flow = min(t.flow, 0)
+		}
+		g.shadow, g.outdated = newShadow(t, g.anchor, s.ledger), false
+	}
+	// The last entry may still grow, so only a copy plays it.
+	g.shadow.play(s.ledger, s.ledger.end()-1)
+	now := g.shadow
+	now.play(s.ledger, s.ledger.end())
+	now.elapse(s.ledger, s.now)
+	return now
+}
+
+// unwritten returns the output that is still to be charged, and its standard deviation.
+func (g *gauge) unwritten(s *scene) (tokens, deviation float64) {
+	if g.rule != chargeActual || !countsOutput(g.dimension) {
+		return 0, 0
+	}
+	return s.profile.writing(s.now)
+}
+
+// shortfall returns how much more the limit must give back before a request may go.
+func (g *gauge) shortfall(s *scene, now *shadow, request *tally) float64 {
+	writing, deviation := g.unwritten(s)
+	need := min(g.charge(request, s.profile), now.capacity)
+	doubt := 2*math.Sqrt(max(0, g.fits[g.rule].scaleVariance))*now.unconfirmed + 1.5*deviation
+	if g.rounding > 1 {
+		doubt += g.rounding / 2
+	}
+	margin := doubt + g.caution
+	room := now.capacity - need
+	if g.shape == bucket {
+		insurance := now.flow * (insuranceSeconds + s.profile.latency.mean/4)
+		margin += clamp(insurance, 0, (room-writing-margin)/3)
+	}
+	// What is left in the end is lost, so the margin goes as the input runs out.
+	typical := s.profile.typical()
+	margin = min(margin, s.backlog*g.charge(&typical, s.profile)/3+now.flow*jitter+doubt/3)
+	if g.shape == bucket {
+		margin += (1 - s.share) * now.capacity
+	}
+	return need + writing + clamp(margin, 0, room) - now.level()
+}
+
+// wait returns the seconds until a request fits.
+func (g *gauge) wait(s *scene, request *tally) float64 {
+	now := g.current(s)
+	short := g.shortfall(s, &now, request)
+	if short <= 1e-9*now.capacity {
+		return 0
+	}
+	wait := short / now.flow
+	if g.shape != bucket {
+		wait = max(now.renewal(s.ledger, short)-s.now, guard/10)
+	}
+	return min(wait, g.nextProbe(s, request, wait)-s.now)
+}
+
+// nextProbe returns the time at which a request should go anyway, because the wait is only a guess.
+func (g *gauge) nextProbe(s *scene, request *tally, wait float64) float64 {
+	if wait > longWait && g.refusals == 0 && s.profile.inFlight == 0 {
+		return s.now
+	}
+	if g.certain() || g.shape == bucket && g.fits[g.rule].flow > g.rate()/3 {
+		return math.Inf(1)
+	}
+	interval := max(1, 2*g.charge(request, s.profile)/g.rate())
+	return s.lastSend + interval*math.Pow(1.4, float64(g.probes))
+}
+
+// explains reports whether this limit can account for the refusal of a request, and grows wary if it did not see it coming.
+func (g *gauge) explains(s *scene, request *tally) bool {
+	now := g.current(s)
+	worst := max(g.charge(request, s.profile), chargeSum.charge(g.dimension, request, 1))
+	spare := now.level() - g.rounding - now.flow*(s.now-g.anchor.at)
+	if countsOutput(g.dimension) && (g.rule == chargeActual || g.lessons < trustedLessons) {
+		writing, deviation := s.profile.writing(s.now)
+		worst += writing*(1.2+3*s.profile.immaturity()) + 3*deviation
+	}
+	if spare >= worst+g.caution {
+		return false
+	}
+	writing, _ := g.unwritten(s)
+	if foreseen := g.charge(request, s.profile) + writing; spare > foreseen {
+		g.caution = max(g.caution, spare-foreseen+s.profile.expectedOutput())
+	}
+	return true
+}
+
+// perMinute returns the limit, or 0 if it covers too long a time to set a pace.
+func (g *gauge) perMinute() float64 {
+	if g.window > 2*minute {
+		return 0
+	}
+	if g.limit > 0 || g.flag > 0 || g.shape != bucket {
+		return g.rate() * minute
+	}
+	return max(g.fits[g.rule].flow*minute, g.capacity())
+}
+
+func (g *gauge) reason() string {
+	if g.window > 60*minute {
+		return "daily quota"
+	}
+	return limitName(g.dimension)
+}
+
+func limitName(dimension planner.Dimension) string {
+	switch dimension {
+	case planner.Tokens:
+		return "token limit"
+	case planner.InputTokens:
+		return "input token limit"
+	case planner.OutputTokens:
+		return "output token limit"
+	}
+	return "request limit"
+}

@@ -1,0 +1,63 @@
+package throttle
+
+import (
+	"math"
+	"time"
+
+	"github.com/batchllm/batchllm/planner"
+)
+
+const (
+	// tokensInFlight bounds the packs in flight when no limit does, since their replies are megabytes.
+	tokensInFlight = 600_000
+	// A pack takes at most packShare of what a limit holds, and of what is left of a job that the limit holds back.
+	packShare = 0.25
+	// A pack should be answered in timeoutShare of the time-out. A small server's first packs hold untriedPack tokens.
+	timeoutShare = 0.1
+	untriedPack  = 16_000
+	smallestPack = 500
+)
+
+// PackTokens returns the most estimated tokens that the next embedding pack should hold, or 0 for any number.
+func (t *Throttle) PackTokens(now time.Time, backlog Backlog) int {
+	t.advance(now)
+	most := math.Inf(1)
+	if t.profile.answers > 0 {
+		speed := t.profile.estimate.mean / max(t.profile.latency.mean, 1e-3)
+		most = max(smallestPack, timeoutShare*t.config.Timeout.Seconds()*speed)
+	} else if t.config.SelfHosted {
+		most = untriedPack
+	}
+
+	unit := tally{estimate: 1, larger: 1, unreportedIn: 1}
+	for _, g := range t.gauges {
+		if each := g.charge(&unit, &t.profile); each > 0 {
+			most = min(most, t.packWithin(g.capacity()/each, g.rate()/each, backlog))
+		}
+	}
+	for _, dimension := range [...]planner.Dimension{planner.Tokens, planner.InputTokens} {
+		if ceiling := t.course.ceilings.Of(dimension) / t.ceilingCharge(dimension, &unit); ceiling > 0 {
+			most = min(most, t.packWithin(ceiling, ceiling/minute, backlog))
+		}
+	}
+	if most > math.MaxInt32 {
+		return 0
+	}
+	return max(1, int(most))
+}
+
+// packWithin sizes a pack for a limit that holds capacity tokens and gives back rate a second.
+func (t *Throttle) packWithin(capacity, rate float64, backlog Backlog) float64 {
+	size := packShare * capacity
+	if t.course.windowed {
+		size /= 8 // what is left of a window when the next pack does not fit is lost
+	}
+	if t.ledger.total.estimate+float64(backlog.InputTokens) > capacity {
+		// The job ends one latency after the last token is allowed, and small packs are answered sooner.
+		size = min(size, max(rate/4, packShare*float64(backlog.InputTokens)))
+	}
+	if rpm := t.course.limits.RPM; rpm > 0 {
+		size = max(size, 1.5*rate*minute/rpm) // smaller ones would run into the limit on requests
+	}
+	return min(size, 0.9*capacity)
+}

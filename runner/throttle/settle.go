@@ -1,0 +1,147 @@
+package throttle
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/batchllm/batchllm/io/record"
+)
+
+const (
+	// mostGauges keeps a server that makes up names from costing time and memory.
+	mostGauges = 16
+	// cautionFade is the part of a gauge's caution that is left after an answer.
+	cautionFade = 0.98
+	// With a stated quota, a queue matters only when requests take toleratedShare of the time-out.
+	toleratedShare = 0.25
+)
+
+// Settle ends a permit and learns from its outcome.
+func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
+	t.advance(now)
+	if outcome.Ending == Answered {
+		t.answer(permit, outcome.Usage)
+	}
+	t.pool.release()
+	t.profile.land(permit.sent)
+
+	switch outcome.Ending {
+	case Abandoned:
+		// It may have been sent, and nothing came back to say otherwise.
+		return
+	case Throttled, Overloaded:
+		t.refund(permit)
+	case Failed:
+		t.ledger.amend(permit.entry, &tally{unreported: -1, failed: permit.estimate + permit.cap})
+	}
+	t.read(permit, &outcome)
+
+	switch outcome.Ending {
+	case Throttled:
+		t.throttled(permit, outcome.RetryAfter.Seconds())
+	case Overloaded, TimedOut:
+		t.crowd.turnAway(t.now, permit, t.profile.inFlight, outcome.Ending == TimedOut)
+	}
+}
+
+func (t *Throttle) answer(permit *Permit, usage record.Usage) {
+	latency, input, output := t.now-permit.sent, float64(usage.InputTokens), float64(usage.OutputTokens)
+	if t.config.CacheReadsFree {
+		input -= float64(usage.CachedTokens)
+	}
+	if usage == (record.Usage{}) {
+		t.ledger.record(t.now, &tally{delivered: t.profile.expectedOutput()})
+	} else {
+		t.ledger.amend(permit.entry, &tally{input: input, output: output, unreported: -1, unreportedIn: -permit.estimate})
+		t.ledger.record(t.now, &tally{delivered: output})
+	}
+
+	size, searched := t.poolSize()
+	tolerated := 0.0
+	if t.trusted() {
+		tolerated = toleratedShare * t.config.Timeout.Seconds()
+	}
+	if t.profile.answers == 0 || t.trusted() {
+		t.crowd.size = max(t.crowd.size, t.profile.inFlight)
+	}
+	pressed := searched && t.profile.inFlight >= float64(size)/2
+	t.crowd.answer(permit, latency, requestWork+output+inputWork*permit.estimate, pressed, tolerated)
+	t.profile.answer(latency, permit.estimate, input, output)
+	t.ramp.answer(t.profile.latency.mean)
+	for _, g := range t.gauges {
+		g.caution *= cautionFade
+	}
+	t.course.stale = t.course.stale || t.profile.answers <= trustedLessons
+}
+
+// refund takes back all that a refused request was charged, except that it was sent.
+func (t *Throttle) refund(permit *Permit) {
+	refund := tally{sent: 1}
+	refund.add(&permit.tally, -1)
+	t.ledger.amend(permit.entry, &refund)
+	for _, g := range t.gauges {
+		g.outdated = g.outdated || permit.entry > g.anchor.entry
+	}
+}
+
+// read passes each of a reply's readings to its gauge.
+func (t *Throttle) read(permit *Permit, outcome *Outcome) {
+	if permit.entry < t.ledger.first {
+		return
+	}
+	for i := range outcome.Readings {
+		r := report{Reading: &outcome.Readings[i], permit: permit, refused: outcome.Ending == Throttled}
+		if r.refused && outcome.RetryAfter > 0 {
+			r.retryAt = t.now + outcome.RetryAfter.Seconds()
+		}
+		if g := t.gaugeFor(r.Reading); g != nil {
+			limit := g.limit
+			g.read(&t.scene, r)
+			t.course.stale = t.course.stale || g.limit != limit || g.lessons == 0
+		}
+	}
+}
+
+// gaugeFor finds or makes the gauge of a reading. It returns nil for one that says nothing of use.
+func (t *Throttle) gaugeFor(reading *Reading) *gauge {
+	if !(reading.Remaining >= 0) || math.IsInf(reading.Remaining+reading.Limit, 0) || reading.Limit == 0 {
+		return nil
+	}
+	window := cmp.Or(reading.Window.Seconds(), minute)
+	for _, g := range t.gauges {
+		if g.dimension == reading.Dimension && g.name == reading.Name && g.window == window {
+			return g
+		}
+	}
+	if len(t.gauges) == mostGauges {
+		return nil
+	}
+	t.gauges = append(t.gauges, newGauge(reading, t.config.Ceilings.Of(reading.Dimension)))
+	return t.gauges[len(t.gauges)-1]
+}
+
+// throttled answers a 429: one episode of them causes one cut and one pause.
+func (t *Throttle) throttled(permit *Permit, retryAfter float64) {
+	news := t.pause.refuse(t.now, permit)
+	t.pause.extend(t.now + retryAfter)
+	if !news {
+		t.unseen.echo()
+		return
+	}
+	t.ramp.cut()
+	t.course.stale = true
+
+	explained := false
+	for _, g := range t.gauges {
+		explained = g.explains(&t.scene, &permit.tally) || explained
+	}
+	pause := t.pause.backoff(t.now)
+	if !explained {
+		// Retry-After is often rounded up to a whole second.
+		pause = t.unseen.refuse(&t.scene, &t.pause, t.now-t.pause.blockedSince+max(0, retryAfter-1))
+	}
+	if retryAfter == 0 || t.now-t.pause.blockedSince > 10*retryAfter {
+		t.pause.extend(t.now + pause)
+	}
+}

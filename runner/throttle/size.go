@@ -1,0 +1,176 @@
+package throttle
+
+import (
+	"math"
+
+	"github.com/batchllm/batchllm/planner"
+)
+
+const (
+	// Before the first answer, one request may be in flight for each blindSeconds of the time-out, up to blindPool.
+	// A hosted model may just be slow, so that number doubles every blindDoubling seconds, up to blindGrowth times.
+	blindSeconds  = 3
+	blindPool     = 100
+	blindDoubling = 6
+	blindGrowth   = 32
+	// modestPool is the start where even that is too bold: a small server, a shared quota, or packs of embeddings.
+	modestPool = 4
+
+	// No client handles more than fastestClient requests a second, so beyond busyPool
+	// and the pool that sustains that rate, requests would only wait for the CPU.
+	fastestClient = 20_000
+	busyPool      = 96
+	instant       = 0.25 // seconds; with slower answers the CPU is not what binds
+
+	// poolSlack covers the swings of latency around its mean.
+	poolSlack = 1.5
+	// The opening burst is spread over a share of the time left. In a bucket that costs
+	// nothing, but a window must be filled promptly in case it is the job's last.
+	bucketSpread = 0.2
+	windowSpread = 0.005
+	// A limit that is not yet known to be lower is worth trying at leastTopPace requests a second.
+	leastTopPace = 25
+)
+
+// openingSize returns the pool for a server that is not known at all.
+func (c Config) openingSize(embed bool) float64 {
+	if c.SelfHosted || embed || c.Share < 1 && c.Ceilings == (planner.Limits{}) {
+		return modestPool
+	}
+	return clamp(c.Timeout.Seconds()/blindSeconds, modestPool, blindPool)
+}
+
+// A course is the plan in force. It is worked out again when there is news, not for each request.
+type course struct {
+	learned, limits, ceilings planner.Limits
+	load                      planner.Load
+	plan                      planner.Plan
+	// burst is the requests that the binding limit holds at once, and windowed says that some limit is not a bucket.
+	burst    float64
+	windowed bool
+	// stated says that headers or flags give a limit.
+	stated bool
+	at     float64
+	stale  bool
+}
+
+// replan brings the course up to date.
+func (t *Throttle) replan() {
+	c := course{at: t.now, burst: math.Inf(1), load: t.load()}
+	for _, g := range t.gauges {
+		if limit := g.perMinute(); limit > 0 {
+			c.learned.Set(g.dimension, lower(c.learned.Of(g.dimension), limit))
+			c.stated, c.windowed = true, c.windowed || g.shape != bucket
+			c.burst = min(c.burst, g.capacity()/max(c.load.Of(g.dimension), 1e-9))
+		}
+	}
+	reported := c.learned
+	c.learned.RPM = lower(c.learned.RPM, t.unseen.perMinute())
+	for _, dimension := range planner.Dimensions {
+		flag := t.config.Ceilings.Of(dimension)
+		c.limits.Set(dimension, t.config.Share*lower(flag, c.learned.Of(dimension)))
+		if theirs := reported.Of(dimension); theirs > 0 && theirs <= flag {
+			flag = 0
+		}
+		if t.config.Share < 1 {
+			flag = t.config.Share * lower(flag, reported.Of(dimension))
+		}
+		if c.ceilings.Set(dimension, flag); flag > 0 {
+			c.stated, c.windowed = true, true
+			c.burst = min(c.burst, flag/max(c.load.Of(dimension), 1e-9))
+		}
+	}
+	c.plan = planner.Sustain(c.limits, c.load)
+	t.course = c
+}
+
+// lower returns the lower of two limits, where 0 is none.
+func lower(a, b float64) float64 {
+	if a == 0 || b > 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// load returns the mean request as it is charged.
+func (t *Throttle) load() planner.Load {
+	typical := t.profile.typical()
+	charged := func(dimension planner.Dimension) float64 {
+		if g := t.gaugeOn(dimension); g != nil {
+			return g.charge(&typical, &t.profile)
+		}
+		return t.profile.spent(dimension, &typical)
+	}
+	return planner.Load{
+		Tokens: charged(planner.Tokens), InputTokens: charged(planner.InputTokens), OutputTokens: charged(planner.OutputTokens),
+		Latency: duration(t.profile.latency.mean),
+	}
+}
+
+// burstPace returns the requests a second at which to spend what the limits hold.
+func (t *Throttle) burstPace() float64 {
+	c := &t.course
+	steady := c.plan.RequestsPerMinute / minute
+	if !c.stated || steady == 0 {
+		return math.Inf(1)
+	}
+	spread := bucketSpread
+	if c.windowed {
+		spread = windowSpread
+	}
+	return 2*steady + c.burst/max(0.25, spread*(t.backlog-c.burst)/steady)
+}
+
+// topPace returns the most requests a second.
+func (t *Throttle) topPace() float64 {
+	top := max(leastTopPace, t.burstPace())
+	if t.unseen.windowed && t.unseen.window.beyond {
+		// Only a refusal will end this burst, and all that is sent while that travels is refused too.
+		holds := t.unseen.window.holds
+		top = min(top, max(2*holds/minute, 2*pollShare*holds/t.pause.grace()))
+	}
+	return top
+}
+
+// poolSize returns the most requests in flight, and whether it is the search for the server's size that says so.
+func (t *Throttle) poolSize() (size int, searched bool) {
+	most := t.crowd.size
+	switch {
+	case t.profile.answers == 0:
+		most = t.blindSize()
+	case t.trusted():
+		most = math.Inf(1)
+	}
+	other := float64(largestPool)
+	if t.profile.answers > 0 && t.course.stated && t.course.plan.Binding != "" {
+		latency := duration(t.profile.expectedLatency())
+		steady := float64(planner.Concurrency(t.course.plan.RequestsPerMinute, latency))
+		burst := float64(planner.Concurrency(t.burstPace()*minute, latency))
+		other = poolSlack*steady + min(t.course.burst, burst) + 2
+	} else if t.profile.embed {
+		other = max(2, tokensInFlight/max(1, t.profile.estimate.mean))
+	}
+	if t.profile.answers > 0 && t.crowd.latency.mean < instant {
+		other = min(other, max(busyPool, fastestClient*min(t.crowd.calmest, t.crowd.latency.mean)))
+	}
+	if t.config.MaxConcurrency > 0 {
+		other = min(other, float64(t.config.MaxConcurrency))
+	}
+	return int(clamp(min(most, other), 1, largestPool)), most <= other
+}
+
+// trusted reports whether a stated quota is all that bounds the pool, the server having shown no sign of being full.
+func (t *Throttle) trusted() bool {
+	return t.course.stated && !t.config.SelfHosted && t.crowd.searching && t.crowd.from == 0 && t.crowd.cutAt == 0
+}
+
+// blindSize returns the pool until the first answer.
+func (t *Throttle) blindSize() float64 {
+	switch {
+	case t.config.SelfHosted || t.profile.embed || t.crowd.cutAt > 0:
+		return t.crowd.size
+	case t.trusted():
+		return largestPool
+	}
+	return t.crowd.size * min(blindGrowth, math.Exp2(t.profile.meanAge(t.now)*2/blindDoubling))
+}

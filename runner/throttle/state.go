@@ -1,0 +1,53 @@
+package throttle
+
+import (
+	"time"
+
+	"github.com/batchllm/batchllm/planner"
+)
+
+// State is what a Throttle knows, for telling the user.
+type State struct {
+	// Limits are in force, after Share and Ceilings. Learned are as the provider reports them or was found to enforce them.
+	Limits, Learned planner.Limits
+	// Load is the mean request as it is charged.
+	Load planner.Load
+	Plan planner.Plan
+	// Concurrency is the size of the pool. Slots is what the server was found to work on at once, or 0.
+	Concurrency, InFlight, Slots int
+	// Used is the share of the binding limit that was taken since the start, at most 1.
+	Used float64
+	// BurstSeconds is how many seconds' worth of the binding limit may be sent at once.
+	BurstSeconds float64
+	// CapCharged says that the output cap is charged in full, and CapAdded that it comes on top of the input.
+	CapCharged, CapAdded bool
+	// PausedUntil is zero unless sending has stopped after a 429.
+	PausedUntil time.Time
+}
+
+// State reports what is known at this moment.
+func (t *Throttle) State(now time.Time) State {
+	t.course.stale = true
+	t.advance(now)
+	c := &t.course
+	state := State{
+		Limits: c.limits, Learned: c.learned, Load: c.load, Plan: c.plan,
+		InFlight: int(t.profile.inFlight), Slots: int(t.crowd.slots + 0.5),
+	}
+	state.Concurrency, _ = t.poolSize()
+	if rate := c.plan.RequestsPerMinute / minute; rate > 0 {
+		state.Used = min(1, t.ledger.total.requests/(rate*max(t.now-t.firstSend, 1e-9)))
+		if c.stated {
+			state.BurstSeconds = c.burst / rate
+		}
+	}
+	for _, g := range t.gauges {
+		if countsOutput(g.dimension) && g.rule != chargeActual && g.lessons >= trustedLessons && t.profile.cap.mean > 0 {
+			state.CapCharged, state.CapAdded = true, g.rule == chargeSum
+		}
+	}
+	if t.pause.until > t.now {
+		state.PausedUntil = t.start.Add(duration(t.pause.until))
+	}
+	return state
+}
