@@ -8,15 +8,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/batchllm/batchllm/internal/human"
 )
 
 // A jsonChecker turns the text of a JSON value into a row, mending only lone surrogates.
 type jsonChecker struct {
-	compact     []byte
-	mendedRows  int
-	firstMended Place
+	compact []byte
+	mended  tally
 }
 
 func (c *jsonChecker) row(place Place, text []byte, multiline bool) Row {
@@ -42,9 +39,7 @@ func (c *jsonChecker) accept(place Place, text []byte, multiline bool) (jsontext
 	}
 	value, ok := c.validate(mended, multiline)
 	if ok {
-		if c.mendedRows++; c.mendedRows == 1 {
-			c.firstMended = place
-		}
+		c.mended.add(place)
 	}
 	return value, ok
 }
@@ -59,11 +54,10 @@ func (c *jsonChecker) validate(text jsontext.Value, multiline bool) (jsontext.Va
 }
 
 func (c *jsonChecker) notes() []string {
-	if c.mendedRows == 0 {
+	if c.mended.count == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("A lone surrogate escape (half of a character such as an emoji) is read as U+FFFD in %s, first at %s.",
-		human.Plural(c.mendedRows, "row"), c.firstMended)}
+	return []string{fmt.Sprintf("A lone surrogate escape (half of a character such as an emoji) is read as U+FFFD in %s.", c.mended)}
 }
 
 const escapeBytes = len(`\ud83d`)

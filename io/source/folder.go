@@ -54,15 +54,10 @@ type folderScanner struct {
 	decoder decoder
 	wanted  fileKind
 	pull    func() (entry, error, bool)
-	skipped map[fileKind]skippedFiles
+	skipped map[fileKind]tally
 	raw     bytes.Buffer
 	text    []byte
 	out     []byte
-}
-
-type skippedFiles struct {
-	count int
-	first string
 }
 
 func openFolder(dir string, o Options) (*Reader, error) {
@@ -78,7 +73,7 @@ func openFolder(dir string, o Options) (*Reader, error) {
 	if err != nil {
 		return nil, place.wrap(fmt.Errorf("cannot open the folder: %w", withoutPath(err)))
 	}
-	s := &folderScanner{dir: dir, root: root, skip: o.Skip, decoder: decoder, wanted: textFile, skipped: map[fileKind]skippedFiles{}}
+	s := &folderScanner{dir: dir, root: root, skip: o.Skip, decoder: decoder, wanted: textFile, skipped: map[fileKind]tally{}}
 	reader := &Reader{scanner: s, info: Info{Dir: dir}}
 	if o.Pictures && o.Format == "" && s.holdsMostlyPictures() {
 		s.wanted, reader.info.PictureField = pictureFile, pictureField
@@ -92,7 +87,10 @@ func openFolder(dir string, o Options) (*Reader, error) {
 // holdsMostlyPictures tells photos with a README from documents with illustrations.
 func (s *folderScanner) holdsMostlyPictures() bool {
 	counts := map[fileKind]int{}
-	for found := range s.entries { // An error comes again when the rows are read.
+	for found, err := range s.entries {
+		if err != nil {
+			break // It comes again when the rows are read.
+		}
 		counts[found.kind]++
 	}
 	return counts[pictureFile] > 0 && counts[pictureFile] >= counts[textFile]
@@ -203,9 +201,7 @@ func (s *folderScanner) readText(id string) ([]byte, error) {
 
 func (s *folderScanner) countSkipped(found entry) {
 	files := s.skipped[found.kind]
-	if files.count++; files.count == 1 {
-		files.first = found.id
-	}
+	files.add(Place{name: found.id})
 	s.skipped[found.kind] = files
 }
 
@@ -213,7 +209,7 @@ func (s *folderScanner) notes() []string {
 	var counts []string
 	for _, kind := range []fileKind{hiddenEntry, binaryFile, strayLink, textFile, pictureFile, otherFile} {
 		files := s.skipped[kind]
-		example := human.Clean(files.first)
+		example := files.first.String()
 		if files.count > 1 {
 			example = "such as " + example
 		}

@@ -108,7 +108,7 @@ func (s *parquetScanner) next() (Row, error) {
 	case err != nil:
 		return Row{}, place.wrap(err)
 	case s.row.problem != nil:
-		return brokenRow(place, s.row.out, s.row.problem), nil
+		return brokenRow(place, s.row.out, s.row.problem), nil //nolint:nilerr // The row carries it.
 	case s.schema.hasMaps && !s.row.out.IsValid():
 		return brokenRow(place, s.row.out, errors.New("a map holds the same key twice; keep one of the two")), nil
 	}

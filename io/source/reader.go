@@ -76,6 +76,23 @@ func (p Place) wrap(err error) error {
 	return fmt.Errorf("%s: %w", p, err)
 }
 
+// A tally counts something that a note will tell of.
+type tally struct {
+	count int
+	first Place
+}
+
+func (t *tally) add(place Place) {
+	if t.count++; t.count == 1 {
+		t.first = place
+	}
+}
+
+// String gives "3 rows, first at prompts.jsonl:7".
+func (t tally) String() string {
+	return human.Plural(t.count, "row") + ", first at " + t.first.String()
+}
+
 // brokenRow stands in for a row that can be stepped over.
 func brokenRow(place Place, text []byte, problem error) Row {
 	const shownRunes = 200

@@ -1,9 +1,11 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/batchllm/batchllm/internal/human"
 )
@@ -19,9 +21,8 @@ type tableScanner struct {
 	row          tableRow
 	out, scratch []byte
 
-	layoutNotes     []string
-	repeatedHeaders int
-	firstRepeat     Place
+	layoutNotes                 []string
+	repeatedHeaders, joinedRows tally
 }
 
 type column struct {
@@ -37,13 +38,14 @@ func (s *tableScanner) next() (Row, error) {
 			return Row{}, err
 		}
 		if s.repeatsHeader() {
-			if s.repeatedHeaders++; s.repeatedHeaders == 1 {
-				s.firstRepeat = place
-			}
+			s.repeatedHeaders.add(place)
 			continue
 		}
 		if err := s.encode(); err != nil {
 			return brokenRow(place, trimSpace(text), err), nil
+		}
+		if s.row.lines > 1 && s.looksLikeRows(text) {
+			s.joinedRows.add(place)
 		}
 		return Row{Place: place, JSON: s.out}, nil
 	}
@@ -92,6 +94,19 @@ func (s *tableScanner) repeatsHeader() bool {
 		}
 	}
 	return true
+}
+
+// looksLikeRows spots two stray quotes that happen to pair up: every line between them is as wide as the table.
+func (s *tableScanner) looksLikeRows(text []byte) bool {
+	sep := []byte{byte(s.sep), ' '}
+	for len(text) > 0 {
+		line, size, _ := cutLine(text, true)
+		if bytes.Count(line, sep[:1])-bytes.Count(line, sep) != len(s.columns)-1 {
+			return false
+		}
+		text = text[size:]
+	}
+	return len(s.columns) > 1
 }
 
 func (s *tableScanner) encode() (err error) {
@@ -154,9 +169,13 @@ func (row *tableRow) isSpaced() bool {
 func (s *tableScanner) note(sentence string) { s.layoutNotes = append(s.layoutNotes, sentence) }
 
 func (s *tableScanner) notes() []string {
-	if s.repeatedHeaders == 0 {
-		return s.layoutNotes
+	notes := slices.Clone(s.layoutNotes)
+	if s.repeatedHeaders.count > 0 {
+		notes = append(notes, fmt.Sprintf("The header comes again and is skipped in %s.", s.repeatedHeaders))
 	}
-	return append([]string{fmt.Sprintf("Skipped %s with nothing but the header again, first at %s.",
-		human.Plural(s.repeatedHeaders, "line"), s.firstRepeat)}, s.layoutNotes...)
+	if s.joinedRows.count > 0 {
+		notes = append(notes, fmt.Sprintf("A quoted cell takes in lines that look like rows of their own in %s. "+
+			`If its quotes are part of the text, put the cell in quotes and write them as "".`, s.joinedRows))
+	}
+	return notes
 }

@@ -34,7 +34,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		{"padded title", "Customer reviews,\n,\n" + clean, "line 3"},
 		{"title with a comma", "Reviews, 2024\n\n" + with(";"), "line 3"},
 		{"comments", "# Exported: today\n# By: Ann, Bob\n" + clean, "line 3"},
-		{"joined files", strings.Replace(clean, "B2", "\ufeffsku,review\nB2", 1), "header again, first at x.csv:4"},
+		{"joined files", strings.Replace(clean, "B2", "\ufeffsku,review\nB2", 1), "skipped in 1 row, first at x.csv:4"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -87,6 +87,11 @@ func TestTableLayouts(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) { readString(t, "x.csv", tt.text).expect(t, tt.want...) })
 	}
+}
+
+func TestStrayQuotesThatPairUpAreAnnounced(t *testing.T) {
+	readString(t, "x.tsv", "id\tp\n1\t\"Hi\n2\tb\n3\ta 5\"\n").expectNote(t, "rows of their own in 1 row, first at x.tsv:2")
+	readString(t, "x.csv", "id,p\n1,\"Hi\nBye, Ann\"\n").expectNote(t, "")
 }
 
 func TestTSVWithAndWithoutQuoting(t *testing.T) {
