@@ -25,13 +25,9 @@ func (f forecaster) quota() Quota {
 	slots = lower(Figure{float64(f.Concurrency), Given}, slots)
 
 	for _, dimension := range planner.Dimensions {
-		given, learned := f.Ceilings.Of(dimension), f.past.limit(dimension)
-		if learned == 0 {
-			// A ceiling is all that is known of the provider's quota, so the share is of that.
-			given *= share
-		}
-		if limit := lower(Figure{given, Given}, Figure{learned * share, Measured}); limit.Value > 0 {
-			quota.set(dimension, limit.Value*endpoints, limit.Source)
+		limit := lower(Figure{f.Ceilings.Of(dimension), Given}, Figure{f.past.limit(dimension), Measured})
+		if limit.Value > 0 {
+			quota.set(dimension, limit.Value*share*endpoints, limit.Source)
 		}
 	}
 	if len(quota.Sources) == 0 && slots.Value == 0 {
