@@ -110,12 +110,12 @@ func TestCourses(t *testing.T) {
 					c.post(openAI+"/cancel", "").expect(t, 200, "status", "cancelling")
 					c.post(anthropic+"/cancel", "").expect(t, 200, "processing_status", "canceling")
 				}
-				time.Sleep(tt.endsAt - tt.cancelAt - 1)
+				time.Sleep(tt.endsAt - tt.cancelAt - time.Second)
 				c.get(openAI).expect(t, 200, "status", tt.before, "output_file_id", "null")
 				c.get(anthropic).expect(t, 200, "request_counts/processing", "10", "results_url", "null")
 				c.get(anthropic+"/results").expect(t, 404)
 
-				time.Sleep(1)
+				time.Sleep(time.Second)
 				ended := c.get(openAI).expect(t, 200, "status", tt.status, tt.status+"_at", fmt.Sprint(time.Now().Unix()))
 				good, bad := c.results(t, ended, "output_file_id"), c.results(t, ended, "error_file_id")
 				if got := census(t, append(good, bad...), "response/body/choices/0/message/content", "response/status_code", "error/code"); got != tt.openAI || len(good) != tt.billed {

@@ -2,9 +2,8 @@ package simulator
 
 import (
 	"bytes"
+	"errors"
 	"io"
-	"mime"
-	"mime/multipart"
 	"net/http"
 )
 
@@ -27,17 +26,12 @@ func (f *file) object() fileObject {
 }
 
 func (s *Server) upload(r *Request) *response {
-	form, err := readForm(r)
-	switch {
-	case err != nil:
-		return invalid("The form cannot be read: %v", err).to(r)
-	case form.Purpose != uploadPurpose:
-		return invalid("'purpose' must be '%s'.", uploadPurpose).to(r)
-	case form.Name == "" || len(form.Content) == 0:
-		return invalid("'file' must have a name and must not be empty.").to(r)
+	name, content, err := readUpload(r)
+	if err != nil {
+		return invalid("The upload cannot be read: %v", err).to(r)
 	}
 	return s.withStore(r, func() (*response, error) {
-		f, err := s.batches.addFile(form.Name, form.Purpose, form.Content)
+		f, err := s.batches.addFile(name, uploadPurpose, content)
 		if err != nil {
 			return nil, err
 		}
@@ -45,34 +39,22 @@ func (s *Server) upload(r *Request) *response {
 	})
 }
 
-func readForm(r *Request) (form file, err error) {
-	_, parameters, err := mime.ParseMediaType(r.HTTP.Header.Get("Content-Type"))
-	if err != nil {
-		return form, err
+func readUpload(r *Request) (name string, content []byte, err error) {
+	form := &http.Request{Method: http.MethodPost, Header: r.HTTP.Header, Body: io.NopCloser(bytes.NewReader(r.Body))}
+	if err := form.ParseMultipartForm(int64(len(r.Body))); err != nil {
+		return "", nil, err
 	}
-	parts := multipart.NewReader(bytes.NewReader(r.Body), parameters["boundary"])
-	for {
-		part, err := parts.NextPart()
-		if err == io.EOF { // a wrapped EOF is a form that was cut short
-			return form, nil
-		} else if err != nil {
-			return form, err
-		}
-		content, err := io.ReadAll(part)
-		if err != nil {
-			return form, err
-		}
-		switch part.FormName() {
-		case "purpose":
-			form.Purpose = string(content)
-		case "file":
-			form.Name, form.Content = part.FileName(), content
-		}
+	part, header, err := form.FormFile("file")
+	switch {
+	case err != nil:
+		return "", nil, err
+	case header.Size == 0:
+		return "", nil, errors.New("the file is empty")
+	case form.FormValue("purpose") != uploadPurpose:
+		return "", nil, errors.New("'purpose' must be 'batch'")
 	}
-}
-
-func noSuchFile(id string) *refusal {
-	return refuse(http.StatusNotFound, "", "No such File object: %s", id)
+	content, err = io.ReadAll(part)
+	return header.Filename, content, err
 }
 
 func (s *Server) onFiles(r *Request) (*response, error) {
@@ -80,7 +62,7 @@ func (s *Server) onFiles(r *Request) (*response, error) {
 	case r.Call == ListFiles:
 		return listPage(r, s.batches.files, func(f *file) string { return f.ID }, (*file).object), nil
 	case f == nil:
-		return noSuchFile(r.id).to(r), nil
+		return refuse(http.StatusNotFound, "", "No such File object: %s", r.id).to(r), nil
 	case r.Call == FetchResults:
 		return rawResponse(http.StatusOK, "application/octet-stream", f.Content), nil
 	case r.Call == DeleteFile:
