@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"syscall"
+
+	"github.com/batchllm/batchllm/internal/durable"
 )
 
 // A draft is a file on its way to replacing another.
@@ -148,16 +148,7 @@ func (d *draft) install() error {
 	return syncFolderOf(d.target)
 }
 
-// syncFolderOf makes a change of name survive a power cut, where the system has a way to.
 func syncFolderOf(path string) error {
-	name, _ := filepath.Split(path)
-	folder, err := os.Open(name + ".")
-	if err == nil {
-		defer folder.Close()
-		err = folder.Sync()
-	}
-	if runtime.GOOS == "windows" || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
-		return nil
-	}
-	return err
+	folder, _ := filepath.Split(path)
+	return durable.SyncDir(folder + ".")
 }
