@@ -48,7 +48,7 @@ func verdictOn(r run) verdict {
 	case progress.Running:
 		v.Tone, v.Headline, v.Details = active, "Running: "+done, forecastOf(r)
 	case progress.Pending:
-		v.Tone, v.Headline = active, "Waiting for the provider's batches: "+done
+		v.Tone, v.Headline = active, "Waiting for batches: "+done
 		v.Details = []string{"Open batches: " + human.Count(r.standing.OpenBatches) + ". Run the same command again to collect them."}
 	case progress.Killed:
 		v.Tone, v.Headline = bad, "Killed or crashed: at least "+done
