@@ -60,7 +60,7 @@ func sentence(text string) (int, strength) {
 		at += size
 		switch {
 		case r == '\n':
-			return at, afterLine
+			return skip(text, at, func(r rune) bool { return r == '\r' || r == '\n' }), afterLine
 		case isFullStop(r):
 			closed := skip(text, at, func(r rune) bool { return isFullStop(r) || isCloser(r) })
 			at = skip(text, closed, unicode.IsSpace)

@@ -121,8 +121,8 @@ func (o *Options) check() error {
 func (c *Composer) Read(raw jsontext.Value) Row {
 	d := c.newDraft(raw)
 	defer d.release()
-	if d.row.Failure = d.compose(); d.row.Failure != nil {
-		// Rows that are never sent still spread over the shards.
+	if d.row.Failure = d.compose(); d.row.Failure != nil && isBlank(d.text) {
+		// Rows with no text still spread over the shards.
 		d.source = identity.Source{Kind: c.options.Kind, Text: string(raw)}
 	}
 	d.row.Content = d.source.Hash()

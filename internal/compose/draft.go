@@ -74,7 +74,7 @@ func (d *draft) readID() (missing *record.Failure) {
 		return missing
 	}
 	for _, how := range [...]matching{exactly, d.how} {
-		for _, name := range [...]string{"custom_id", "id"} {
+		for _, name := range [...]string{"id", "custom_id"} {
 			if id := d.top.members.match(name, how); isSet(id) {
 				d.row.ID = id
 				return nil
@@ -137,9 +137,9 @@ func (d *draft) readTemplate() *record.Failure {
 	switch {
 	case f.failure != nil:
 		return f.failure
-	case d.image == nil && (isBlank(d.text) || d.template.varies() && !f.hasText):
+	case d.image == nil && (isBlank(d.text) || d.template.fillsIn && !f.hasText):
 		return fail(record.EmptyInput, "every field that --template uses is empty")
-	case len(f.used) == 1 && f.used[0].Kind == '"':
+	case d.template.hasOneField && len(f.used) == 1 && f.used[0].Kind == '"':
 		// The text of a lone field is the row's text, as it would be with no template around it.
 		d.source.Text = f.used[0].Text
 		d.textPath = f.used[0].Name

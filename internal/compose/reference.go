@@ -2,6 +2,7 @@ package compose
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,8 +140,8 @@ func (c *Composer) refer(flag, name string) *reference {
 	if name == "" {
 		return nil
 	}
-	if !c.options.Table {
-		name = strings.NewReplacer("[", ".", "]", "").Replace(name)
+	if !c.options.Table && strings.Contains(name, "[") {
+		name = strings.TrimPrefix(regexp.MustCompile(`\.?\[(\d+)\]`).ReplaceAllString(name, ".$1"), ".")
 	}
 	r := &reference{flag: flag, path: name}
 	c.references = append(c.references, r)
