@@ -44,7 +44,7 @@ func (c *Composer) Notes() []string {
 // Each note is about one field.
 const (
 	noteNotSent = "Some rows set %q, which is left out: batchllm waits for whole answers."
-	noteIsData  = "The field %q is data and is not sent; docs/rows.md lists the fields that are."
+	noteIsData  = "The field %q is data, so it is not sent; docs/rows.md says which fields are."
 	noteEmpty   = "The field %q is empty in some rows, which are sent with nothing in its place."
 )
 

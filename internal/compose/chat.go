@@ -35,9 +35,7 @@ func (d *draft) takeMessages(value jsontext.Value) *record.Failure {
 		}
 	}
 	first := slices.IndexFunc(messages, func(m record.Message) bool { return m.Role != "system" && m.Role != "developer" })
-	if first < 0 { // a conversation of system messages alone is the row's text, and no flag replaces it
-		first = 0
-	}
+	first = max(first, 0) // a conversation of system messages alone is the row's text, and no flag replaces it
 	d.system, d.turns = append(d.system, messages[:first]...), messages[first:]
 	if last := lastUserTurn(d.turns); len(d.turns) == 0 || d.image == nil && isEmpty(&d.turns[last]) {
 		return fail(record.EmptyInput, `"messages" has no text to answer`)

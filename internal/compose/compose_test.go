@@ -2,6 +2,7 @@ package compose
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -114,7 +115,7 @@ func TestChatShapes(t *testing.T) {
 		{`{"url":"/v1/responses","body":{"input":"q","instructions":"s","max_output_tokens":3}}`,
 			`for=responses | cap=3 | as=max_output_tokens | input:"q" | instructions:"s"`},
 		{`{"ID":1,"Prompt":"p","System":"s","Temperature":0}`, "id=1 | system=s | user=p | temperature:0"},
-		{`{"prompt":"p","Prompt":"other","Temperature":21,"Model":"Golf"}`, "user=p"},
+		{`{"prompt":"p","Prompt":"other","Temperature":21,"Model":"Golf","System":"Linux"}`, "user=p"},
 	})
 }
 
@@ -266,6 +267,18 @@ func TestNotes(t *testing.T) {
 	}
 	if got := strings.Join(c.Notes(), "\n"); len(c.Notes()) != 3 || !matches(got, `Some rows set "stream"…"Temperature" is data…"params" is data`) {
 		t.Errorf("notes:\n%s", got)
+	}
+}
+
+func TestTheManualListsEveryRequestField(t *testing.T) {
+	page, err := os.ReadFile("../../docs/rows.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, field := range slices.Concat(chatFields, embedFields) {
+		if !strings.Contains(string(page), "`"+field.name+"`") {
+			t.Errorf("docs/rows.md lacks %s", field.name)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -62,5 +63,5 @@ func (d *draft) checkLength() *record.Failure {
 	if d.options.Chunk > 0 {
 		advice = fmt.Sprintf("lower --chunk to %d or less", limit)
 	}
-	return fail(record.TooLong, "the text is over the %s tokens that %s takes; %s", human.Count(limit), human.Clean(model), advice)
+	return fail(record.TooLong, "the text is over the %s tokens that %s takes; %s", human.Count(limit), human.Clean(cmp.Or(model, "the model")), advice)
 }

@@ -76,6 +76,16 @@ func TestOverlookingNeverPairsAnotherRowsText(t *testing.T) {
 	}
 }
 
+func TestAResponsesBodysInstructionsAreItsSystemPrompt(t *testing.T) {
+	const row = `{"body":{"input":"q"}}`
+	_, before := asking{row, Options{Overrides: record.Settings{System: "1"}}}.identify(t)
+	_, after := asking{row, Options{Overrides: record.Settings{System: "2"}}}.identify(t)
+	system, param := []record.Setting{record.SettingSystem}, []record.Setting{record.SettingParams}
+	if before.Overlooking(system, 0) != after.Overlooking(system, 0) || before.Overlooking(param, 0) == after.Overlooking(param, 0) {
+		t.Errorf("before %x, after %x", before.Settings, after.Settings)
+	}
+}
+
 func TestAChunkIsIdentifiedByItsOwnText(t *testing.T) {
 	c := newComposer(t, Options{Kind: record.Embed, Chunk: 6, Template: "{{title}}\n\n{{text}}"})
 	row := c.Read(jsontext.Value(`{"title":"One two three four.","text":"Five six seven eight."}`))

@@ -70,7 +70,7 @@ func (l *layer) setParam(kind record.Kind, name string, given jsontext.Value) er
 	switch {
 	case err != nil:
 		return fmt.Errorf("the value of --param %q is not valid JSON; put text in double quotes", name)
-	case name == "messages" || name == "input" || name == "system":
+	case name == "messages" || name == "input" || name == "system" || name == "instructions":
 		return fmt.Errorf("--param cannot set %q; use --template, --field or --system", name)
 	case isOurs(name) && jsontext.Value(value).Kind() == 't':
 		return fmt.Errorf("--param %s=true cannot be honoured, since batchllm waits for whole answers; leave it out", name)

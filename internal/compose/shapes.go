@@ -2,7 +2,6 @@ package compose
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -40,7 +39,11 @@ func (d *draft) readShape() *record.Failure {
 	if d.options.Kind == record.Embed {
 		return d.takeEmbeddingInput(name, value)
 	}
-	if failure := d.takeSystem(d.top.members.match("system", d.how)); failure != nil {
+	return d.takeChat(name, value, how)
+}
+
+func (d *draft) takeChat(name string, value jsontext.Value, how matching) *record.Failure {
+	if failure := d.takeSystem(d.findSystem(how)); failure != nil {
 		return failure
 	}
 	switch {
@@ -69,6 +72,19 @@ func (d *draft) findText(how matching) (name string, value jsontext.Value) {
 	return name, value
 }
 
+func (d *draft) findSystem(how matching) jsontext.Value {
+	index := d.top.members.find("system", d.how)
+	if index < 0 {
+		return nil
+	}
+	found := d.top.members[index]
+	if how == exactly && string(found.name) != "system" {
+		d.notes.add(noteIsData, string(found.name))
+		return nil
+	}
+	return found.value
+}
+
 func (d *draft) findEnvelope() (name string, body jsontext.Value) {
 	for _, name := range [...]string{"body", "params"} {
 		if body := d.top.members.get(name); body.Kind() == '{' {
@@ -77,11 +93,6 @@ func (d *draft) findEnvelope() (name string, body jsontext.Value) {
 	}
 	return "", nil
 }
-
-const (
-	useEmbed = "this is a request for an embedding; use batchllm embed"
-	useRun   = "this is a chat request; use batchllm run"
-)
 
 // noText says what the row has instead, and how to use that.
 func (d *draft) noText() *record.Failure {
@@ -102,74 +113,4 @@ func (d *draft) noText() *record.Failure {
 	}
 	return invalid("no %s field (found %s); name the text with --field %s or --template '… {{%[3]s}}'%s",
 		wanted, listNames(fields.names()), example, hint)
-}
-
-// readBody reads a line written for a provider's Batch API, whose body is sent whole.
-func (d *draft) readBody(envelope string, value jsontext.Value) *record.Failure {
-	body := appendMembers(nil, value)
-	api := d.apiOf(envelope, body)
-	switch embed := d.options.Kind == record.Embed; {
-	case api == "":
-		return invalid(`%q has no "messages" or "input" (found %s); only chat, Responses, Messages and embedding requests can be sent, `+
-			"or name the text with --field or --template", envelope, listNames(body.names()))
-	case embed && api != record.EmbeddingsAPI:
-		return invalid(useRun)
-	case !embed && api == record.EmbeddingsAPI:
-		return invalid(useEmbed)
-	}
-	d.row.Request.WrittenFor = api
-	textName, systemName := "messages", "system"
-	switch api {
-	case record.ResponsesAPI:
-		textName, systemName = "input", "instructions"
-	case record.EmbeddingsAPI:
-		textName, systemName = "input", "input"
-	}
-	for _, m := range body {
-		name := string(m.name)
-		if name == textName || name == systemName {
-			continue
-		}
-		if isOurs(name) && m.value.Kind() == 't' {
-			d.notes.add(noteNotSent, name)
-		}
-		if failure := d.own.set(d.options.Kind, name, m.value); failure != nil {
-			return failure
-		}
-	}
-	if api == record.EmbeddingsAPI {
-		return d.takeEmbeddingInput(envelope+".input", body.get(textName))
-	}
-	if failure := d.takeSystem(body.get(systemName)); failure != nil {
-		return failure
-	}
-	if api == record.ResponsesAPI {
-		return d.takeResponsesInput(body.get(textName))
-	}
-	return d.takeMessages(body.get(textName))
-}
-
-// apiOf tells which API a body was written for, or "" for none that can be sent.
-// That is all that a row's url is used for.
-func (d *draft) apiOf(envelope string, body members) record.API {
-	path, _, _ := strings.Cut(textOf(d.top.members.get("url")), "?")
-	path = strings.TrimSuffix(path, "/")
-	endpoint := path[strings.LastIndexByte(path, '/')+1:]
-	switch {
-	case body.get("messages") != nil && (envelope == "params" || endpoint == "messages"):
-		return record.MessagesAPI
-	case body.get("messages") != nil:
-		return record.ChatAPI
-	case body.get("input") == nil:
-		return ""
-	case endpoint == "responses":
-		return record.ResponsesAPI
-	case endpoint == "embeddings":
-		return record.EmbeddingsAPI
-	case endpoint != "":
-		return ""
-	case d.options.Kind == record.Embed || strings.Contains(textOf(body.get("model")), "embed"):
-		return record.EmbeddingsAPI
-	}
-	return record.ResponsesAPI
 }

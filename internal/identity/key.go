@@ -73,9 +73,11 @@ func (h *Hasher) Identify(request *record.Request, text record.Key, wording Word
 	for _, param := range request.Params {
 		value := h.value(param)
 		e.digest(value)
-		if param.Name == "temperature" {
+		switch param.Name {
+		case "temperature":
 			temperature = fold(0, value)
-		} else {
+		case "instructions": // a Responses body's system prompt, which the text or the wording covers
+		default:
 			params = fold(params, value)
 		}
 	}
