@@ -5,22 +5,23 @@ import "math"
 const (
 	// The pool grows until requests take queued times as long as they did, and then keeps headroom times the server's slots.
 	queued   = 1.7
-	headroom = 1.5
+	headroom = 2
 	// growth is the slots added for each answer while the search goes on.
-	growth = 2
+	growth = 3
 	// Work is counted in output tokens. An input token is worth inputWork of one, and a request requestWork.
 	inputWork   = 0.02
 	requestWork = 10
 	// troubled is the share of recent requests that must be turned away before it means a full server, and not a flaky one.
-	troubled      = 0.55
-	troubleMemory = 7
+	troubled      = 0.45
+	troubleMemory = 10
 )
 
 // A crowd searches for the concurrency that fills a server. It grows until latency for each unit of work
 // rises or the server turns requests away, steps back, and tries again at ever longer intervals.
 type crowd struct {
-	size  float64
-	slots float64 // what the server was found to work on at once, or 0
+	timeout float64
+	size    float64
+	slots   float64 // what the server was found to work on at once, or 0
 
 	latency, work, company average // of recent answers; company is the requests in flight when they were sent
 	baseline               float64 // the least latency for each unit of work since the search began
@@ -31,23 +32,28 @@ type crowd struct {
 	rest      float64 // answers until the next search
 	failures  float64 // searches in a row that found nothing
 
-	trouble  float64
-	uncut    float64 // the size before the present trouble, or 0
-	cutAt    float64
-	downFrom float64 // when an outage was recognised, or 0
+	trouble     float64
+	lastTrouble int
+	uncut       float64 // the size before the present trouble, or 0
+	cutAt       float64
+	downFrom    float64 // when an outage was recognised, or 0
+
+	peak         float64 // the most in flight with a request that was answered
+	refusedAt    float64 // the others in flight at recent 429s
+	peakRefusals int
 }
 
-func newCrowd(size float64) crowd {
-	return crowd{size: size, searching: true, baseline: math.Inf(1), calmest: math.Inf(1)}
+func newCrowd(size, timeout float64) crowd {
+	return crowd{size: size, timeout: timeout, searching: true, baseline: math.Inf(1), calmest: math.Inf(1)}
 }
 
 // answer takes an answered request. Pressed says that the pool is what holds requests back,
 // and tolerated is the latency below which a queue is no reason to stop.
 func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tolerated float64) {
-	c.trouble -= c.trouble / troubleMemory
 	if permit.sent > max(c.cutAt, c.downFrom) {
 		c.uncut, c.downFrom = 0, 0
 	}
+	c.peak = max(c.peak, permit.company+1)
 	memory := clamp(c.size/4, 6, 200)
 	if c.work.count > 0 {
 		latency = min(latency, outlier*max(c.latency.mean, work*c.latency.mean/c.work.mean))
@@ -65,7 +71,7 @@ func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tole
 		c.settle(c.company.mean / slowdown)
 	case c.searching && pressed:
 		c.grow(slowdown)
-	case !c.searching && pressed:
+	case !c.searching && pressed && c.latency.mean < c.timeout/4:
 		if c.rest--; c.rest <= 0 {
 			c.searching, c.from, c.baseline = true, c.size, effort
 		}
@@ -78,12 +84,13 @@ func (c *crowd) grow(slowdown float64) {
 	if c.from > 0 {
 		step = 2.2
 	}
+	step = clamp(c.timeout/2*max(1, slowdown)/c.latency.mean, 1.3, step)
 	c.size = max(c.size, min(c.size+growth, step*c.company.mean/max(1, slowdown)+1))
 }
 
 // settle ends a search at a queue.
 func (c *crowd) settle(slots float64) {
-	if c.from > 0 && slots < 1.3*c.from {
+	if c.from > 0 && slots < 1.15*c.from {
 		c.size = c.from
 		c.failures++
 	} else {
@@ -98,7 +105,9 @@ func (c *crowd) pause(answers float64) {
 
 // turnAway takes a request that the server had no room or no time for, with inFlight others still out.
 func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut bool) {
-	c.trouble += (1 - c.trouble) / troubleMemory
+	// Failures come back long before answers, so their share is taken among the requests in order of sending.
+	c.trouble = c.trouble*math.Pow(1-1.0/troubleMemory, float64(max(1, permit.number-c.lastTrouble))) + 1.0/troubleMemory
+	c.lastTrouble = max(c.lastTrouble, permit.number)
 	switch {
 	case c.trouble < troubled || c.downFrom > 0:
 	case !timedOut && permit.company < max(1, c.company.mean/2, c.size/2*min(1, c.uncut)):
@@ -111,6 +120,21 @@ func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut
 	case permit.sent > c.cutAt:
 		c.fill(now, inFlight)
 	}
+}
+
+// refusesAtPeak takes a 429 that no header explains, and reports whether it is a limit on concurrency: whether
+// such refusals, of which fresh begins an episode, keep coming when more are in flight than were ever answered.
+func (c *crowd) refusesAtPeak(now float64, permit *Permit, fresh bool) bool {
+	if permit.company < 0.95*c.peak-1 || c.peak == 0 || math.Abs(permit.company-c.refusedAt) > 1+c.refusedAt/50 {
+		c.refusedAt, c.peakRefusals = permit.company, 0
+	} else if fresh {
+		c.peakRefusals++
+	}
+	if c.peakRefusals < 2 {
+		return false
+	}
+	c.fill(now, min(c.peak, permit.company))
+	return true
 }
 
 // fill notes that the server holds no more than so many requests.

@@ -32,17 +32,19 @@ type gauge struct {
 
 	// caution is kept back after a refusal that the shadow did not foresee, and fades with answers.
 	caution float64
+	// wariness scales the margin for doubt. It settles where about one request in 200 is refused.
+	wariness float64
 	// refusals counts those since the last answer to a newer request.
 	refusals int
 }
 
 // A scene is what a gauge needs to know of the throttle at one moment.
 type scene struct {
-	now      float64
-	ledger   *ledger
-	profile  *profile
-	lastSend float64
-	share    float64
+	now                 float64
+	ledger              *ledger
+	profile             *profile
+	firstSend, lastSend float64
+	share               float64
 	// backlog is the number of typical requests that are still to be sent after the one at hand.
 	backlog float64
 }
@@ -65,8 +67,8 @@ func (g *gauge) current(s *scene) shadow {
 		t := g.theory(g.rule, s.profile)
 		if t.lag = guard; g.shape == bucket {
 			t.flow = max(t.flow, leastFlow*g.rate())
-		} else {
-			t.flow = min(t.flow, 0)
+		} else if t.flow > -g.rate()/5 || t.flow*t.flow < g.fits[g.rule].flowVariance {
+			t.flow = 0 // no sure sign of a neighbour, and what a window does not spend is lost
 		}
 		g.shadow, g.outdated = newShadow(t, g.anchor, s.ledger), false
 	}
@@ -75,6 +77,10 @@ func (g *gauge) current(s *scene) shadow {
 	now := g.shadow
 	now.play(s.ledger, s.ledger.end())
 	now.elapse(s.ledger, s.now)
+	if g.shape == sliding && g.dimension == planner.Requests && g.period == minute && g.limit > 0 {
+		// A request that expired just as the anchor was read may have been given back twice.
+		now.base -= max(0, now.level()-(g.limit-s.ledger.lastMinute.requests))
+	}
 	return now
 }
 
@@ -94,6 +100,7 @@ func (g *gauge) shortfall(s *scene, now *shadow, request *tally) float64 {
 	if g.rounding > 1 {
 		doubt += g.rounding / 2
 	}
+	doubt *= g.wariness
 	margin := doubt + g.caution
 	room := now.capacity - need
 	if g.shape == bucket {
@@ -135,23 +142,36 @@ func (g *gauge) nextProbe(s *scene, request *tally, wait float64) float64 {
 	return s.lastSend + interval*math.Pow(1.4, float64(g.probes))
 }
 
-// explains reports whether this limit can account for the refusal of a request, and grows wary if it did not see it coming.
-func (g *gauge) explains(s *scene, request *tally) bool {
+// blame returns how much the limit had to spare for a refused request beyond what it should
+// have needed, and whether the limit can account for the refusal all the same.
+func (g *gauge) blame(s *scene, request *tally) (spare float64, possible bool) {
 	now := g.current(s)
-	worst := max(g.charge(request, s.profile), chargeSum.charge(g.dimension, request, 1))
-	spare := now.level() - g.rounding - now.flow*(s.now-g.anchor.at)
+	level := now.level() - g.rounding - now.flow*(s.now-g.anchor.at)
+	charge := g.charge(request, s.profile)
+	worst := max(charge, chargeSum.charge(g.dimension, request, 1)) + g.caution
 	if countsOutput(g.dimension) && (g.rule == chargeActual || g.lessons < trustedLessons) {
 		writing, deviation := s.profile.writing(s.now)
 		worst += writing*(1.2+3*s.profile.immaturity()) + 3*deviation
 	}
-	if spare >= worst+g.caution {
-		return false
-	}
 	writing, _ := g.unwritten(s)
-	if foreseen := g.charge(request, s.profile) + writing; spare > foreseen {
-		g.caution = max(g.caution, spare-foreseen+s.profile.expectedOutput())
+	return level - charge - writing, level < worst
+}
+
+// beware takes the blame for a refusal.
+func (g *gauge) beware(s *scene, spare float64) {
+	g.probes++
+	g.wariness = min(2, 1.5*g.wariness)
+	if spare > 0 {
+		g.caution = max(g.caution, spare+s.profile.expectedOutput())
 	}
-	return true
+}
+
+// relax takes an answer. Caution is gone by the time that the limit's worth has been answered.
+func (g *gauge) relax(p *profile) {
+	g.wariness = max(0.3, 0.998*g.wariness)
+	if g.caution > 0 {
+		g.caution *= clamp(1-3*(p.estimate.mean+p.output.mean)/g.capacity(), 0.5, 0.98)
+	}
 }
 
 // perMinute returns the limit, or 0 if it covers too long a time to set a pace.

@@ -35,6 +35,7 @@ type profile struct {
 	output, outputSquared    average
 	outputTimesLatency       average
 	inFlight, sumOfSendTimes float64
+	busySince                float64 // when there was last nothing in flight
 }
 
 // expect describes the job by its first request, until that is sent.
@@ -46,7 +47,9 @@ func (p *profile) send(now float64, t *tally) {
 	p.estimate.add(t.estimate, profileMemory)
 	p.cap.add(t.cap, profileMemory)
 	p.larger.add(t.larger, profileMemory)
-	p.inFlight++
+	if p.inFlight++; p.inFlight == 1 {
+		p.busySince = now
+	}
 	p.sumOfSendTimes += now
 }
 

@@ -33,14 +33,15 @@ func newRamp() ramp { return ramp{allowance{credit: openingBurst}, openingPace} 
 
 // wait returns the seconds until the next request, at a pace of at most top.
 func (r *ramp) wait(now, top float64) float64 {
-	busy := r.accrue(now, r.pace, openingBurst+r.pace*timerSlack)
-	r.pace = min(r.pace+acceleration*busy, max(top, openingPace))
+	held := min(now-r.at, r.allowance.wait(r.pace))
+	r.accrue(now, r.pace, openingBurst+r.pace*timerSlack)
+	r.pace = min(r.pace+acceleration*held, max(top, openingPace))
 	return r.allowance.wait(r.pace)
 }
 
 // answer speeds up for a server that answers so fast that the pace is what holds it back.
 func (r *ramp) answer(latency float64) {
-	if r.credit < r.pace*timerSlack/2 {
+	if r.credit < 1+r.pace*timerSlack/2 {
 		r.pace += 0.25 / max(latency, 0.005)
 	}
 }

@@ -11,8 +11,6 @@ import (
 const (
 	// mostGauges keeps a server that makes up names from costing time and memory.
 	mostGauges = 16
-	// cautionFade is the part of a gauge's caution that is left after an answer.
-	cautionFade = 0.98
 	// With a stated quota, a queue matters only when requests take toleratedShare of the time-out.
 	toleratedShare = 0.25
 )
@@ -30,9 +28,9 @@ func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
 	case Abandoned:
 		// It may have been sent, and nothing came back to say otherwise.
 		return
-	case Throttled, Overloaded:
+	case Throttled:
 		t.refund(permit)
-	case Failed:
+	case Failed, Overloaded:
 		t.ledger.amend(permit.entry, &tally{unreported: -1, failed: permit.estimate + permit.cap})
 	}
 	t.read(permit, &outcome)
@@ -70,7 +68,7 @@ func (t *Throttle) answer(permit *Permit, usage record.Usage) {
 	t.profile.answer(latency, permit.estimate, input, output)
 	t.ramp.answer(t.profile.latency.mean)
 	for _, g := range t.gauges {
-		g.caution *= cautionFade
+		g.relax(&t.profile)
 	}
 	t.course.stale = t.course.stale || t.profile.answers <= trustedLessons
 }
@@ -132,16 +130,32 @@ func (t *Throttle) throttled(permit *Permit, retryAfter float64) {
 	t.ramp.cut()
 	t.course.stale = true
 
-	explained := false
-	for _, g := range t.gauges {
-		explained = g.explains(&t.scene, &permit.tally) || explained
-	}
+	explained := t.explain(permit)
 	pause := t.pause.backoff(t.now)
-	if !explained {
+	if !explained && t.crowd.refusesAtPeak(t.now, permit, t.pause.blockedSince == t.now) {
+		t.unseen = unseen{}
+	} else if !explained {
 		// Retry-After is often rounded up to a whole second.
-		pause = t.unseen.refuse(&t.scene, &t.pause, t.now-t.pause.blockedSince+max(0, retryAfter-1))
+		blocked := t.now - t.pause.blockedSince + max(0, retryAfter-1)
+		pause = t.unseen.refuse(&t.scene, &t.pause, blocked, lower(t.course.reported.RPM, t.config.Ceilings.RPM))
 	}
 	if retryAfter == 0 || t.now-t.pause.blockedSince > 10*retryAfter {
 		t.pause.extend(t.now + pause)
 	}
+}
+
+// explain blames a refusal on the reported limit that had least to spare, if any can account for it.
+func (t *Throttle) explain(permit *Permit) bool {
+	var culprit *gauge
+	var least float64
+	for _, g := range t.gauges {
+		spare, possible := g.blame(&t.scene, &permit.tally)
+		if possible && (culprit == nil || spare/g.capacity() < least/culprit.capacity()) {
+			culprit, least = g, spare
+		}
+	}
+	if culprit != nil {
+		culprit.beware(&t.scene, least)
+	}
+	return culprit != nil
 }

@@ -51,6 +51,8 @@ func newShadow(t theory, from anchor, l *ledger) shadow {
 	s := shadow{theory: t, at: from.at, base: from.remaining, next: max(from.entry+1, l.first), boundary: from.boundary}
 	if t.shape == sliding {
 		s.boundary, s.expiring = from.at+t.period, l.after(from.at-t.period)
+	} else if math.IsInf(s.boundary, 1) {
+		s.boundary = from.at + t.period
 	}
 	return s
 }

@@ -11,8 +11,8 @@ const (
 	// A hosted model may just be slow, so that number doubles every blindDoubling seconds, up to blindGrowth times.
 	blindSeconds  = 3
 	blindPool     = 100
-	blindDoubling = 6
-	blindGrowth   = 32
+	blindDoubling = 5
+	blindGrowth   = 128
 	// modestPool is the start where even that is too bold: a small server, a shared quota, or packs of embeddings.
 	modestPool = 4
 
@@ -42,9 +42,9 @@ func (c Config) openingSize(embed bool) float64 {
 
 // A course is the plan in force. It is worked out again when there is news, not for each request.
 type course struct {
-	learned, limits, ceilings planner.Limits
-	load                      planner.Load
-	plan                      planner.Plan
+	reported, learned, limits, ceilings planner.Limits
+	load                                planner.Load
+	plan                                planner.Plan
 	// burst is the requests that the binding limit holds at once, and windowed says that some limit is not a bucket.
 	burst    float64
 	windowed bool
@@ -59,21 +59,21 @@ func (t *Throttle) replan() {
 	c := course{at: t.now, burst: math.Inf(1), load: t.load()}
 	for _, g := range t.gauges {
 		if limit := g.perMinute(); limit > 0 {
-			c.learned.Set(g.dimension, lower(c.learned.Of(g.dimension), limit))
-			c.stated, c.windowed = true, c.windowed || g.shape != bucket
+			c.reported.Set(g.dimension, lower(c.reported.Of(g.dimension), limit))
+			c.stated, c.windowed = true, c.windowed || g.shape != bucket || !g.resets
 			c.burst = min(c.burst, g.capacity()/max(c.load.Of(g.dimension), 1e-9))
 		}
 	}
-	reported := c.learned
+	c.learned = c.reported
 	c.learned.RPM = lower(c.learned.RPM, t.unseen.perMinute())
 	for _, dimension := range planner.Dimensions {
 		flag := t.config.Ceilings.Of(dimension)
 		c.limits.Set(dimension, t.config.Share*lower(flag, c.learned.Of(dimension)))
-		if theirs := reported.Of(dimension); theirs > 0 && theirs <= flag {
+		if theirs := c.reported.Of(dimension); theirs > 0 && theirs <= flag {
 			flag = 0
 		}
 		if t.config.Share < 1 {
-			flag = t.config.Share * lower(flag, reported.Of(dimension))
+			flag = t.config.Share * lower(flag, c.reported.Of(dimension))
 		}
 		if c.ceilings.Set(dimension, flag); flag > 0 {
 			c.stated, c.windowed = true, true
@@ -172,5 +172,5 @@ func (t *Throttle) blindSize() float64 {
 	case t.trusted():
 		return largestPool
 	}
-	return t.crowd.size * min(blindGrowth, math.Exp2(t.profile.meanAge(t.now)*2/blindDoubling))
+	return t.crowd.size * min(blindGrowth, math.Exp2((t.now-t.profile.busySince)/blindDoubling))
 }

@@ -56,8 +56,7 @@ type Throttle struct {
 	config Config
 	start  time.Time
 	scene
-	firstSend float64
-	permits   int
+	permits int
 
 	ledger  ledger
 	profile profile
@@ -79,7 +78,7 @@ const replanSeconds = 0.1
 func New(config Config) *Throttle {
 	config.Share = min(cmp.Or(config.Share, 1), 1)
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
-	t := &Throttle{config: config, ramp: newRamp(), pool: newPool(), crowd: newCrowd(config.openingSize(false))}
+	t := &Throttle{config: config, ramp: newRamp(), pool: newPool(), crowd: newCrowd(config.openingSize(false), config.Timeout.Seconds())}
 	t.scene = scene{ledger: &t.ledger, profile: &t.profile, share: config.Share}
 	t.course.stale = true
 	return t
@@ -102,7 +101,7 @@ func (t *Throttle) Admit(now time.Time, demand Demand, backlog Backlog) (*Permit
 	request := t.tallyOf(demand)
 	if t.permits == 0 {
 		t.profile.expect(&request, demand.Embed)
-		t.crowd, t.course.stale = newCrowd(t.config.openingSize(demand.Embed)), true
+		t.crowd.size, t.course.stale = t.config.openingSize(demand.Embed), true
 	}
 	t.advance(now)
 	t.backlog = float64(max(0, backlog.Requests-1))

@@ -1,0 +1,108 @@
+package throttle
+
+const (
+	// Patience starts at leastPatience requests, while the rate is rough, and grows to
+	// mostPatience, or to patienceSeconds' worth if that is more.
+	leastPatience   = 8
+	mostPatience    = 80
+	patienceSeconds = 10
+	// The dip widens when refusals come early, and narrows when they come late.
+	leastDip, firstDip, mostDip = 0.01, 0.04, 0.2
+	// A rate that sinks to sunk of its best is measured afresh, in case the refusals have nothing to do with it.
+	sunk = 0.6
+	// rateMemory is the requests' worth of old evidence that a short stretch must outweigh.
+	rateMemory = 12
+)
+
+// A steadyLimit is taken to be a bucket. It is empty at each refusal, so what it took between two is its refill.
+type steadyLimit struct {
+	allowance
+	rate, best float64 // 0 until measured
+	evidence   float64 // the requests on which rate rests
+	depth      float64 // the seconds of refill that it is trusted to hold
+	// After a refusal the pace starts a dip below the rate, and passes it after patience requests.
+	dip, patience float64
+	// Each time that the rate sinks, more episodes are ignored before it is measured again.
+	doubts, ignore int
+
+	// Since the last episode:
+	before, sent float64 // all requests accepted before it, and those sent since
+	seconds      float64 // the time in which the bucket was not full
+}
+
+// pace lingers near the measured rate, then grows ever faster in case the limit has risen.
+func (b *steadyLimit) pace() float64 {
+	progress := b.sent / b.patience
+	progress *= progress
+	return b.rate * min(100, 1+b.dip*(progress*progress-1))
+}
+
+func (b *steadyLimit) wait(now float64) float64 {
+	if b.rate == 0 {
+		b.seconds, b.at = b.seconds+now-b.at, now
+		return 0
+	}
+	pace := b.pace()
+	b.seconds += b.accrue(now, pace, 1.1+pace*max(b.depth, timerSlack))
+	return b.allowance.wait(pace)
+}
+
+// measure ends the stretch between two episodes. The first of all, like a burst into a window, tells no rate.
+func (b *steadyLimit) measure(s *scene, first bool) {
+	b.wait(s.now)
+	accepted := max(0.5, s.ledger.total.requests-b.before)
+	switch {
+	case first:
+		b.rate, b.depth = 0, 1
+	case b.ignore > 0 && accepted > rateMemory:
+		b.ignore--
+	case b.rate == 0:
+		b.ignore = 0
+		b.rate, b.best, b.evidence = accepted/max(b.seconds, shortestPause), 0, accepted
+		b.dip, b.patience = firstDip, max(leastPatience, b.rate)
+	default:
+		b.refine(accepted)
+	}
+	b.before, b.sent, b.seconds = s.ledger.total.requests, 0, 0
+}
+
+func (b *steadyLimit) refine(accepted float64) {
+	old := min(b.evidence, rateMemory+accepted/4)
+	rate := (accepted + old) / (b.seconds + old/b.rate)
+	b.evidence = accepted + old
+	if b.credit > 2 { // refused while catching up, so it holds less than was thought
+		b.depth /= 2
+	}
+	switch {
+	case accepted > b.patience:
+		// A shallow bucket forgets what was not used, so its rate lies above the mean, towards the last pace.
+		if risen := b.rate + max(0, (b.pace()-b.rate)/2-1.5*b.dip*b.rate); risen > rate {
+			rate, b.evidence = risen, min(b.evidence, rateMemory/3)
+		}
+		b.dip, b.depth, b.doubts = max(leastDip, b.dip/2), min(1.25*b.depth+0.01, 2), b.doubts/2
+	case accepted < min(b.patience, mostPatience)/2:
+		b.dip = min(mostDip, b.dip*1.5)
+	}
+	b.rate = max(rate, 1/(4*longestPause))
+	b.patience = min(1.4*b.patience, max(mostPatience, patienceSeconds*b.rate))
+	if b.evidence > 2*rateMemory {
+		b.best = max(b.best, b.rate)
+	}
+	if b.rate < sunk*b.best {
+		b.rate, b.ignore = 0, b.doubts
+		b.doubts = min(2*b.doubts+2, 64)
+	}
+}
+
+// suspect takes up a rate that is likelier than the one measured, if the two are close.
+func (b *steadyLimit) suspect(rate float64) {
+	if b.rate > 0.75*rate && b.rate < 1.25*rate {
+		b.rate, b.dip = rate, 2*leastDip
+	}
+}
+
+// empty notes that the bucket has nothing left, and leaves it a little to spare from now on.
+func (b *steadyLimit) empty(now float64) {
+	b.wait(now)
+	b.credit = -min(0.1*b.rate+10*b.dip, b.depth/2*max(b.rate, 5))
+}
