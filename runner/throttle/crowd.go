@@ -25,6 +25,7 @@ type crowd struct {
 
 	latency, work, company average // of recent answers; company is the requests in flight when they were sent
 	baseline               float64 // the least latency for each unit of work since the search began
+	slowdown               float64 // the latency for each unit of work, over the baseline
 	calmest                float64 // the least mean latency ever
 
 	searching bool
@@ -36,7 +37,6 @@ type crowd struct {
 	lastTrouble int
 	uncut       float64 // the size before the present trouble, or 0
 	cutAt       float64
-	downFrom    float64 // when an outage was recognised, or 0
 
 	peak         float64 // the most in flight with a request that was answered
 	refusedAt    float64 // the others in flight at recent 429s
@@ -50,11 +50,14 @@ func newCrowd(size, timeout float64) crowd {
 // answer takes an answered request. Pressed says that the pool is what holds requests back,
 // and tolerated is the latency below which a queue is no reason to stop.
 func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tolerated float64) {
-	if permit.sent > max(c.cutAt, c.downFrom) {
-		c.uncut, c.downFrom = 0, 0
+	if permit.sent > c.cutAt {
+		c.uncut = 0
 	}
 	c.peak = max(c.peak, permit.company+1)
 	memory := clamp(c.size/4, 6, 200)
+	if c.work.count == 0 && c.untroubled() { // even a single slot would work off so many in a small part of the time-out
+		c.size = max(c.size, min(c.timeout/20/latency, blindPool))
+	}
 	if c.work.count > 0 {
 		latency = min(latency, outlier*max(c.latency.mean, work*c.latency.mean/c.work.mean))
 	}
@@ -66,17 +69,23 @@ func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tole
 		c.baseline, c.calmest = min(c.baseline, effort), min(c.calmest, c.latency.mean)
 	}
 
-	switch slowdown := effort / c.baseline; {
-	case c.searching && slowdown > queued && c.latency.mean > tolerated:
-		c.settle(c.company.mean / slowdown)
+	switch c.slowdown = effort / c.baseline; {
+	case c.searching && c.slowdown > queued && c.latency.mean > tolerated:
+		c.settle(c.company.mean / c.slowdown)
 	case c.searching && pressed:
-		c.grow(slowdown)
+		c.grow(c.slowdown)
 	case !c.searching && pressed && c.latency.mean < c.timeout/4:
 		if c.rest--; c.rest <= 0 {
+			if c.failures++; c.size > 1.15*c.from {
+				c.failures = 0
+			}
 			c.searching, c.from, c.baseline = true, c.size, effort
 		}
 	}
 }
+
+// untroubled reports whether the server has yet to show any sign of being full.
+func (c *crowd) untroubled() bool { return c.searching && c.from == 0 && c.cutAt == 0 }
 
 // grow runs at most a step ahead of the concurrency that answers have vouched for.
 func (c *crowd) grow(slowdown float64) {
@@ -92,15 +101,14 @@ func (c *crowd) grow(slowdown float64) {
 func (c *crowd) settle(slots float64) {
 	if c.from > 0 && slots < 1.15*c.from {
 		c.size = c.from
-		c.failures++
 	} else {
-		c.slots, c.size, c.failures = max(1, slots), max(2, math.Ceil(headroom*slots)), 0
+		c.slots, c.size = max(1, slots), max(2, math.Ceil(headroom*slots))
 	}
 	c.pause(2*c.company.mean + 20)
 }
 
 func (c *crowd) pause(answers float64) {
-	c.searching, c.rest = false, answers*math.Exp2(min(c.failures, 6))
+	c.searching, c.rest = false, answers*math.Pow(3, min(c.failures+min(1, c.from), 5))
 }
 
 // turnAway takes a request that the server had no room or no time for, with inFlight others still out.
@@ -109,11 +117,11 @@ func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut
 	c.trouble = c.trouble*math.Pow(1-1.0/troubleMemory, float64(max(1, permit.number-c.lastTrouble))) + 1.0/troubleMemory
 	c.lastTrouble = max(c.lastTrouble, permit.number)
 	switch {
-	case c.trouble < troubled || c.downFrom > 0:
-	case !timedOut && permit.company < max(1, c.company.mean/2, c.size/2*min(1, c.uncut)):
+	case c.trouble < troubled:
+	case !timedOut && permit.company < max(1, c.company.mean/3):
 		// Turned away with few others in flight: that is an outage, and no reason to come back slowly.
-		if c.downFrom = now; c.uncut > 0 {
-			c.size, c.uncut, c.failures, c.rest = c.uncut, 0, 0, 0
+		if c.uncut > 0 {
+			c.size, c.uncut, c.cutAt, c.searching = c.uncut, 0, 0, true
 		}
 	case permit.sent > c.cutAt && timedOut:
 		c.cutAt, c.size, c.rest = now, max(1, min(c.size, permit.company)/2), 0
@@ -141,9 +149,6 @@ func (c *crowd) refusesAtPeak(now float64, permit *Permit, fresh bool) bool {
 func (c *crowd) fill(now, held float64) {
 	if c.uncut == 0 {
 		c.uncut = c.size
-		if c.failures++; held > 1.3*c.from {
-			c.failures = 0
-		}
 	}
 	c.cutAt, c.size = now, max(1, min(c.size, held))
 	c.pause(2*held + 100)

@@ -67,7 +67,7 @@ func (g *gauge) current(s *scene) shadow {
 		t := g.theory(g.rule, s.profile)
 		if t.lag = guard; g.shape == bucket {
 			t.flow = max(t.flow, leastFlow*g.rate())
-		} else if t.flow > -g.rate()/5 || t.flow*t.flow < g.fits[g.rule].flowVariance {
+		} else if g.shape == sliding || t.flow > -g.rate()/5 || t.flow*t.flow < g.fits[g.rule].flowVariance {
 			t.flow = 0 // no sure sign of a neighbour, and what a window does not spend is lost
 		}
 		g.shadow, g.outdated = newShadow(t, g.anchor, s.ledger), false

@@ -158,16 +158,18 @@ func forecast(t theory, l *ledger, from anchor, news *anchor) shadow {
 
 // learn holds every rule's forecast against the news, and goes on with the best.
 func (g *gauge) learn(s *scene, news *anchor) {
+	seconds := news.at - g.mark.at
+	if g.shape != bucket {
+		for r := range g.fits { // a neighbour's use of one window says little of the next
+			g.fits[r].flow *= math.Exp(-seconds / g.period)
+		}
+	}
 	if g.mark.entry < s.ledger.first || g.shape != bucket && g.windowTurned(s, news) {
 		return
 	}
-	seconds := news.at - g.mark.at
 	for r := range ruleCount {
 		forecast := forecast(g.theory(r, s.profile), s.ledger, g.mark, news)
-		surprise := news.remaining - forecast.level()
-		if news.remaining < g.rounding && surprise > 0 { // an overdrawn counter shows 0
-			surprise = 0
-		}
+		surprise := news.remaining - max(0, forecast.level()) // an overdrawn counter shows 0
 		disorder := forecast.unconfirmed * min(0.5, 0.02+jitter/max(seconds, jitter))
 		f := &g.fits[r]
 		f.drift(seconds, g.rate())
@@ -189,7 +191,7 @@ func (g *gauge) learn(s *scene, news *anchor) {
 	if g.refill = 0; g.shape == bucket {
 		g.refill = g.fits[g.rule].flow
 	}
-	if f := &g.fits[g.rule]; g.shape != bucket && f.flow-3*math.Sqrt(f.flowVariance) > g.rate()/3 {
+	if f := &g.fits[g.rule]; g.shape != bucket && f.flow-3*math.Sqrt(f.flowVariance) > g.rate()/2 {
 		g.reshape(bucket)
 		g.resets, g.periodKnown, g.period = false, false, g.window
 	}

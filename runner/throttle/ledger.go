@@ -67,6 +67,15 @@ func (l *ledger) after(at float64) int {
 	return l.first + sort.Search(len(l.entries), func(i int) bool { return l.entries[i].at > at })
 }
 
+// since returns the sum of the entries after a time within the last minute.
+func (l *ledger) since(at float64) tally {
+	sum := l.lastMinute
+	for number := l.minuteFrom; number < l.end() && l.entry(number).at <= at; number++ {
+		sum.add(&l.entry(number).tally, -1)
+	}
+	return sum
+}
+
 // expiry returns the time at which the entries from a number on, each lasting
 // for period, have given back an amount. It is that of the last if they hold less.
 func (l *ledger) expiry(from int, period, amount float64, measure func(*tally) float64) (at float64) {
@@ -77,4 +86,11 @@ func (l *ledger) expiry(from int, period, amount float64, measure func(*tally) f
 		}
 	}
 	return at
+}
+
+// roomAt returns the time at which a request fits under a ceiling on the rolling minute, or 0 if
+// it fits now. A request that is larger than the ceiling fits once the minute is empty.
+func (l *ledger) roomAt(ceiling float64, request *tally, measure func(*tally) float64) float64 {
+	excess := measure(&l.lastMinute) + min(measure(request), ceiling) - ceiling
+	return l.expiry(l.minuteFrom, minute, excess-1e-9*ceiling, measure)
 }

@@ -5,6 +5,7 @@ const (
 	openingBurst = 2
 	openingPace  = 15.0
 	// acceleration is the growth of the pace, in requests a second, for each second that it holds requests back.
+	// A pace above that grows by itself.
 	acceleration = 200
 	// timerSlack is the seconds' worth of requests that may go together, since timers are late.
 	timerSlack = 0.01
@@ -35,7 +36,7 @@ func newRamp() ramp { return ramp{allowance{credit: openingBurst}, openingPace} 
 func (r *ramp) wait(now, top float64) float64 {
 	held := min(now-r.at, r.allowance.wait(r.pace))
 	r.accrue(now, r.pace, openingBurst+r.pace*timerSlack)
-	r.pace = min(r.pace+acceleration*held, max(top, openingPace))
+	r.pace = min(r.pace+max(acceleration, r.pace)*held, max(top, openingPace))
 	return r.allowance.wait(r.pace)
 }
 

@@ -124,22 +124,24 @@ func (t *Throttle) throttled(permit *Permit, retryAfter float64) {
 	news := t.pause.refuse(t.now, permit)
 	t.pause.extend(t.now + retryAfter)
 	if !news {
-		t.unseen.echo()
+		t.unseen.echo(&t.scene, &permit.tally)
 		return
 	}
 	t.ramp.cut()
 	t.course.stale = true
 
-	explained := t.explain(permit)
-	pause := t.pause.backoff(t.now)
-	if !explained && t.crowd.refusesAtPeak(t.now, permit, t.pause.blockedSince == t.now) {
+	blocked, pause := t.now-t.pause.blockedSince, t.pause.backoff(t.now)
+	switch {
+	case t.explain(permit):
+	case t.crowd.refusesAtPeak(t.now, permit, blocked == 0):
 		t.unseen = unseen{}
-	} else if !explained {
-		// Retry-After is often rounded up to a whole second.
-		blocked := t.now - t.pause.blockedSince + max(0, retryAfter-1)
-		pause = t.unseen.refuse(&t.scene, &t.pause, blocked, lower(t.course.reported.RPM, t.config.Ceilings.RPM))
+	default:
+		announced := max(0, retryAfter-1) // it is often rounded up to a whole second
+		t.unseen.refuse(&t.scene, &permit.tally, blocked == 0, blocked+announced, lower(t.course.reported.RPM, t.config.Ceilings.RPM))
+		pause = t.unseen.pause(&t.scene, &permit.tally, pause)
 	}
-	if retryAfter == 0 || t.now-t.pause.blockedSince > 10*retryAfter {
+	// A Retry-After that has proved too short again and again is no longer enough.
+	if retryAfter == 0 || blocked > 10*retryAfter {
 		t.pause.extend(t.now + pause)
 	}
 }

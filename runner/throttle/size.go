@@ -126,7 +126,7 @@ func (t *Throttle) topPace() float64 {
 	top := max(leastTopPace, t.burstPace())
 	if t.unseen.windowed && t.unseen.window.beyond {
 		// Only a refusal will end this burst, and all that is sent while that travels is refused too.
-		holds := t.unseen.window.holds
+		holds := t.unseen.window.requests
 		top = min(top, max(2*holds/minute, 2*pollShare*holds/t.pause.grace()))
 	}
 	return top
@@ -140,6 +140,8 @@ func (t *Throttle) poolSize() (size int, searched bool) {
 		most = t.blindSize()
 	case t.trusted():
 		most = math.Inf(1)
+	case t.crowd.untroubled() && t.crowd.slowdown < 1.2:
+		most = max(most, t.blindSize())
 	}
 	other := float64(largestPool)
 	if t.profile.answers > 0 && t.course.stated && t.course.plan.Binding != "" {
@@ -161,7 +163,7 @@ func (t *Throttle) poolSize() (size int, searched bool) {
 
 // trusted reports whether a stated quota is all that bounds the pool, the server having shown no sign of being full.
 func (t *Throttle) trusted() bool {
-	return t.course.stated && !t.config.SelfHosted && t.crowd.searching && t.crowd.from == 0 && t.crowd.cutAt == 0
+	return t.course.stated && !t.config.SelfHosted && t.crowd.untroubled()
 }
 
 // blindSize returns the pool until the first answer.
@@ -172,5 +174,5 @@ func (t *Throttle) blindSize() float64 {
 	case t.trusted():
 		return largestPool
 	}
-	return t.crowd.size * min(blindGrowth, math.Exp2((t.now-t.profile.busySince)/blindDoubling))
+	return t.config.openingSize(false) * min(blindGrowth, math.Exp2((t.now-t.profile.busySince)/blindDoubling))
 }

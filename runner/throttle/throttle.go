@@ -149,7 +149,7 @@ func (t *Throttle) quotaWait(request *tally) Wait {
 	}
 	hold(t.ramp.wait(t.now, t.topPace()), "ramping up")
 	hold(t.pause.wait(t.now), "pause after a 429")
-	hold(t.unseen.wait(&t.scene, t.pause.grace()), "unstated limit")
+	hold(t.unseen.wait(&t.scene, request, t.pause.grace()), "unstated limit")
 	for _, g := range t.gauges {
 		hold(g.wait(&t.scene, request), g.reason())
 	}
@@ -165,7 +165,7 @@ func (t *Throttle) send(request *tally) *Permit {
 	if t.permits++; t.permits == 1 {
 		t.firstSend = t.now
 	}
-	t.unseen.send(&t.scene)
+	t.unseen.send(&t.scene, request)
 	t.pause.send(t.now, t.permits)
 	t.ramp.credit--
 	permit := &Permit{*request, t.now, t.permits, t.ledger.record(t.now, request), t.profile.inFlight}

@@ -20,79 +20,91 @@ type unseen struct {
 	shortEpisodes int
 }
 
-func (u *unseen) wait(s *scene, grace float64) float64 {
+func (u *unseen) wait(s *scene, request *tally, grace float64) float64 {
 	switch {
 	case u.windowed:
-		return u.window.wait(s, u.pollInterval(s), grace)
+		return u.window.wait(s, request, u.pollInterval(s), grace)
 	case u.episodes > 0:
 		return u.steady.wait(s.now)
 	}
 	return 0
 }
 
-func (u *unseen) send(s *scene) {
+func (u *unseen) send(s *scene, request *tally) {
 	u.steady.credit--
 	u.steady.sent++
 	if u.windowed {
-		u.window.send(s)
+		u.window.send(s, request)
 	}
 }
 
-// refuse takes the first refusal of an episode, or that of a probe, and returns the seconds to pause.
-// The blockage has lasted, or is announced to last, for blocked seconds.
-func (u *unseen) refuse(s *scene, p *pause, blocked, statedRPM float64) float64 {
+// refuse takes the first refusal of an episode, or that of a probe. The blockage has lasted,
+// or is announced to last, for blocked seconds.
+func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM float64) {
 	if u.episodes == 0 {
-		u.firstRefusal = s.now
+		u.firstRefusal, fresh = s.now, true
 	}
-	if p.blockedSince == s.now || u.episodes == 0 {
+	if fresh {
 		u.episodes++
 		u.shortEpisodes++
 		u.steady.measure(s, u.episodes == 1 || u.windowed)
 		if u.episodes <= suspectEpisodes {
 			u.steady.suspect(statedRPM / minute)
 		}
+	}
+	if fresh || u.window.opening(s, request) == 0 {
 		u.window.shut(s)
 	}
 	u.steady.empty(s.now)
+	u.window.asked, u.window.beyond = s.now, false
 
+	if u.windowed {
+		blocked = max(blocked, u.window.opening(s, request)-s.now)
+	}
 	// A bucket that gave so many in a minute would have refilled by several requests in that time.
-	if blocked > 1.5 && blocked*u.window.holds > 6*minute {
+	if blocked > 1.5 && blocked*u.window.requests > 6*minute {
 		u.windowed, u.shortEpisodes = true, 0
 	} else if u.shortEpisodes > steadyEpisodes {
 		u.windowed = false
 	}
+}
 
-	pause := p.backoff(s.now)
+// pause returns the seconds until the next probe, which is after backoff if nothing better is known.
+func (u *unseen) pause(s *scene, request *tally, backoff float64) float64 {
+	pause := backoff
 	if recent := s.ledger.lastMinute.requests; recent >= 1 {
 		if pause = max(pause, min(s.now-s.firstSend, minute)/recent/2); u.windowed {
 			pause = longestPause
 		}
-		pause = min(pause, u.pollInterval(s), u.window.opening(s)-s.now)
+		opening := u.window.opening(s, request) - s.now
+		if opening <= 0 {
+			opening = backoff
+		}
+		pause = min(pause, u.pollInterval(s), opening)
 	}
 	if !u.windowed && u.steady.rate > 0 {
 		pause = max(pause, min(1/u.steady.rate, longestPause))
 	}
-	u.window.asked = s.now
 	return max(pause, shortestPause)
 }
 
 // echo takes a later refusal of the same episode, whose request had been counted as accepted.
-func (u *unseen) echo() {
+func (u *unseen) echo(s *scene, request *tally) {
 	if u.steady.sent == 0 && u.episodes > 0 {
-		u.window.holds = max(1, u.window.holds-1)
+		u.window.unsend(s, request)
 		u.steady.before--
 	}
 }
 
 // pollInterval weighs the 429s that asking costs against the time lost by noticing late.
 func (u *unseen) pollInterval(s *scene) float64 {
-	return min(minute/(pollShare*u.window.holds), 3+(s.now-u.firstRefusal)/6)
+	return min(minute/(pollShare*u.window.requests), 3+(s.now-u.firstRefusal)/6)
 }
 
 // perMinute returns the requests a minute that the limit was found to allow, or 0.
 func (u *unseen) perMinute() float64 {
 	if u.windowed {
-		return u.window.holds
+		return u.window.requests
 	}
 	return u.steady.rate * minute
 }

@@ -1,5 +1,7 @@
 package throttle
 
+import "math"
+
 const (
 	// Patience starts at leastPatience requests, while the rate is rough, and grows to
 	// mostPatience, or to patienceSeconds' worth if that is more.
@@ -33,8 +35,8 @@ type steadyLimit struct {
 // pace lingers near the measured rate, then grows ever faster in case the limit has risen.
 func (b *steadyLimit) pace() float64 {
 	progress := b.sent / b.patience
-	progress *= progress
-	return b.rate * min(100, 1+b.dip*(progress*progress-1))
+	overdue := max(0, progress-1.6) // by then, all that the dip saved is spent
+	return b.rate * min(100, 1+b.dip*(math.Pow(progress, 4)-1)+4*overdue*overdue)
 }
 
 func (b *steadyLimit) wait(now float64) float64 {
@@ -59,14 +61,16 @@ func (b *steadyLimit) measure(s *scene, first bool) {
 	case b.rate == 0:
 		b.ignore = 0
 		b.rate, b.best, b.evidence = accepted/max(b.seconds, shortestPause), 0, accepted
+		b.rate = max(b.rate, s.ledger.lastMinute.requests/minute/4)
 		b.dip, b.patience = firstDip, max(leastPatience, b.rate)
 	default:
-		b.refine(accepted)
+		b.refine(accepted, s.ledger.lastMinute.requests/minute)
 	}
 	b.before, b.sent, b.seconds = s.ledger.total.requests, 0, 0
 }
 
-func (b *steadyLimit) refine(accepted float64) {
+// refine takes what was accepted since the last episode, and the rate achieved over the last minute.
+func (b *steadyLimit) refine(accepted, achieved float64) {
 	old := min(b.evidence, rateMemory+accepted/4)
 	rate := (accepted + old) / (b.seconds + old/b.rate)
 	b.evidence = accepted + old
@@ -79,11 +83,14 @@ func (b *steadyLimit) refine(accepted float64) {
 		if risen := b.rate + max(0, (b.pace()-b.rate)/2-1.5*b.dip*b.rate); risen > rate {
 			rate, b.evidence = risen, min(b.evidence, rateMemory/3)
 		}
-		b.dip, b.depth, b.doubts = max(leastDip, b.dip/2), min(1.25*b.depth+0.01, 2), b.doubts/2
+		b.dip, b.depth = max(leastDip, b.dip/2), min(1.25*b.depth+0.01, 2)
+		if b.patience >= mostPatience {
+			b.doubts /= 2
+		}
 	case accepted < min(b.patience, mostPatience)/2:
 		b.dip = min(mostDip, b.dip*1.5)
 	}
-	b.rate = max(rate, 1/(4*longestPause))
+	b.rate = max(rate, achieved/4, 1/(4*longestPause))
 	b.patience = min(1.4*b.patience, max(mostPatience, patienceSeconds*b.rate))
 	if b.evidence > 2*rateMemory {
 		b.best = max(b.best, b.rate)

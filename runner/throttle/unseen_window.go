@@ -1,46 +1,63 @@
 package throttle
 
-import "math"
+import (
+	"math"
 
-// A windowLimit is taken to hold so many requests in any minute, until a request beyond that is let in.
+	"github.com/batchllm/batchllm/planner"
+)
+
+// A windowLimit is taken to hold as much in any minute as it held at the last refusal,
+// until a request beyond that is let in.
 type windowLimit struct {
-	holds  float64
+	// What it held. The limit is on whichever of the two has been the steadier from one refusal to the next.
+	requests, tokens float64
+	tokenLead        average
+
 	asked  float64 // when a request last went beyond, or was refused
 	beyond bool    // that request went beyond, and has not been refused
 }
 
+// shut takes the first refusal of an episode.
 func (w *windowLimit) shut(s *scene) {
-	w.holds, w.beyond = max(1, s.ledger.lastMinute.requests), false
-}
-
-// opening returns the time at which the last minute has room for one more request.
-func (w *windowLimit) opening(s *scene) float64 {
-	excess := s.ledger.lastMinute.requests + 1 - w.holds
-	if at := s.ledger.expiry(s.ledger.minuteFrom, minute, max(excess, 0.5), func(t *tally) float64 { return t.requests }); at > 0 {
-		return at
+	held := s.ledger.since(s.now - minute + jitter)
+	requests, tokens := max(1, held.requests), max(1, s.profile.spent(planner.Tokens, &held))
+	if w.requests > 0 {
+		lead := math.Abs(math.Log(requests/w.requests)) - math.Abs(math.Log(tokens/w.tokens))
+		w.tokenLead.add(clamp(lead, -0.1, 0.1), 12)
 	}
-	return math.Inf(1)
+	w.requests, w.tokens = requests, tokens
 }
 
-func (w *windowLimit) full(s *scene) bool { return s.ledger.lastMinute.requests+0.5 > w.holds }
+// unsend corrects what it held by a request that has turned out to be refused too.
+func (w *windowLimit) unsend(s *scene, request *tally) {
+	w.requests, w.tokens = max(1, w.requests-1), max(1, w.tokens-s.profile.spent(planner.Tokens, request))
+}
 
-func (w *windowLimit) wait(s *scene, pollInterval, grace float64) float64 {
+func (w *windowLimit) onTokens() bool { return w.tokenLead.count > 2 && w.tokenLead.mean > 0 }
+
+// opening returns the time at which the last minute has room for a request, or 0 if it has now.
+func (w *windowLimit) opening(s *scene, request *tally) float64 {
+	dimension, holds := planner.Requests, w.requests
+	if w.onTokens() {
+		dimension, holds = planner.Tokens, w.tokens
+	}
+	return s.ledger.roomAt(holds, request, func(t *tally) float64 { return s.profile.spent(dimension, t) })
+}
+
+func (w *windowLimit) wait(s *scene, request *tally, pollInterval, grace float64) float64 {
 	if w.beyond {
 		return max(0, w.asked+grace-s.now)
 	}
-	if !w.full(s) {
-		return 0
-	}
-	opening := w.opening(s)
+	opening := w.opening(s, request)
 	// Just after a request, the window may only seem to have room, by the guard.
 	if poll := max(w.asked+pollInterval, s.lastSend+2*guard); poll < opening-2*guard {
-		return max(0, poll-s.now)
+		opening = poll
 	}
-	return opening - s.now
+	return max(0, opening-s.now)
 }
 
-func (w *windowLimit) send(s *scene) {
-	if !w.beyond && w.full(s) {
+func (w *windowLimit) send(s *scene, request *tally) {
+	if !w.beyond && w.opening(s, request) > 0 {
 		w.beyond, w.asked = true, s.now
 	}
 }
