@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/batchllm/batchllm/io/record"
+)
+
+// appendChat writes the members of a body for OpenAI's chat completions.
+func (c *Client) appendChat(dst []byte, request *record.Request, d draft) []byte {
+	if request.WrittenFor != record.ChatAPI {
+		d = toChatForm(d, request.WrittenFor, c.server.Name == "openrouter")
+	}
+	d = c.askOpenAISchema(d, request)
+	dst = appendTurns(append(dst, `,"messages":`...), d.messages)
+	if request.MaxTokens > 0 {
+		field := c.capField(request)
+		dst, d.params = appendCount(dst, field, request.MaxTokens), d.params.without(field)
+	}
+	return d.params.appendMembers(dst)
+}
+
+type chatReply struct {
+	Model   string         `json:"model"`
+	Choices []chatChoice   `json:"choices"`
+	Usage   wireUsage      `json:"usage"`
+	Error   jsontext.Value `json:"error"`
+}
+
+type chatChoice struct {
+	Message *struct {
+		Content          chatContent    `json:"content"`
+		Refusal          chatContent    `json:"refusal"`
+		Reasoning        chatContent    `json:"reasoning"`
+		ReasoningContent chatContent    `json:"reasoning_content"`
+		ToolCalls        jsontext.Value `json:"tool_calls"`
+		FunctionCall     jsontext.Value `json:"function_call"`
+	} `json:"message"`
+	FinishReason string         `json:"finish_reason"`
+	Logprobs     jsontext.Value `json:"logprobs"`
+	Error        jsontext.Value `json:"error"`
+}
+
+// chatContent is a string, or the list of parts that Mistral's reasoning models send.
+type chatContent struct{ text, thinking string }
+
+func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() == '"' {
+		token, err := decoder.ReadToken()
+		c.text = token.String()
+		return err
+	}
+	value, err := decoder.ReadValue()
+	c.text = joinText(value)
+	for _, part := range parseArray(value) {
+		c.thinking += joinText(parseObject(part).get("thinking"))
+	}
+	return err
+}
+
+func decodeChat(text []byte) Reply {
+	var reply chatReply
+	if err := json.Unmarshal(text, &reply, lenient); err != nil || len(reply.Choices) == 0 || isError(reply.Error) {
+		return notAnAnswer(text)
+	}
+	choice, usage := reply.Choices[0], reply.Usage.usage()
+	if isError(choice.Error) || choice.FinishReason == "error" {
+		return failedMidway(choice.Error, usage)
+	}
+	end := chatEnding(choice.FinishReason)
+	if choice.Message == nil && end == finished {
+		return notAnAnswer(text)
+	}
+	answer := record.Answer{Model: reply.Model, FinishReason: choice.FinishReason, Logprobs: present(choice.Logprobs), Usage: usage}
+	if len(reply.Choices) > 1 {
+		answer.Choices = parseObject(text).get("choices")
+	}
+	message := choice.Message
+	if message == nil {
+		return answered(answer, end, "")
+	}
+	answer.Text = message.Content.text
+	answer.Reasoning = cmp.Or(message.Reasoning.text, message.ReasoningContent.text, message.Content.thinking)
+	answer.ToolCalls = present(message.ToolCalls)
+	if answer.ToolCalls == nil && present(message.FunctionCall) != nil {
+		answer.ToolCalls = array([]jsontext.Value{typed("function").with("function", message.FunctionCall).json()})
+	}
+	return answered(answer, end, message.Refusal.text)
+}
+
+// chatEnding knows the words of other dialects too, which relays pass on.
+func chatEnding(reason string) ending {
+	switch reason {
+	case "length", "model_length", "max_tokens", "MAX_TOKENS", "model_context_window_exceeded", "pause_turn", "abort", "insufficient_system_resource":
+		return cutShort
+	case "refusal":
+		return refused
+	}
+	if hasAnyPrefix(reason, "content_filter", "SAFETY", "RECITATION", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII") {
+		return filtered
+	}
+	return finished
+}
