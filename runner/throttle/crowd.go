@@ -59,7 +59,7 @@ func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tole
 		c.size = max(c.size, min(c.timeout/20/latency, blindPool))
 	}
 	if c.work.count > 0 {
-		latency = min(latency, outlier*max(c.latency.mean, work*c.latency.mean/c.work.mean))
+		latency = min(latency, outlier*max(1e-3, c.latency.mean, work*c.latency.mean/c.work.mean))
 	}
 	c.latency.add(latency, memory)
 	c.work.add(work, memory)

@@ -130,16 +130,23 @@ func (g *gauge) wait(s *scene, request *tally) float64 {
 	return min(wait, g.nextProbe(s, request, wait)-s.now)
 }
 
-// nextProbe returns the time at which a request should go anyway, because the wait is only a guess.
+// nextProbe returns the time at which a request should go anyway, because the wait may be a wrong guess.
 func (g *gauge) nextProbe(s *scene, request *tally, wait float64) float64 {
-	if wait > longWait && g.refusals == 0 && s.profile.inFlight == 0 {
-		return s.now
+	at := math.Inf(1)
+	if s.profile.inFlight == 0 {
+		if g.period > minute && wait > longWait && g.refusals == 0 {
+			return s.now
+		}
+		at = s.lastSend + minute + clamp(g.period, minute, 24*60*minute)
+	}
+	if g.limit == 0 && !g.seenAnswer && !g.resets { // nothing is known but that it was empty
+		return s.lastSend + math.Pow(1.4, float64(g.refusals))
 	}
 	if g.certain() || g.shape == bucket && g.fits[g.rule].flow > g.rate()/3 {
-		return math.Inf(1)
+		return at
 	}
 	interval := max(1, 2*g.charge(request, s.profile)/g.rate())
-	return s.lastSend + interval*math.Pow(1.4, float64(g.probes))
+	return min(at, s.lastSend+interval*math.Pow(1.4, float64(g.probes)))
 }
 
 // blame returns how much the limit had to spare for a refused request beyond what it should

@@ -12,7 +12,7 @@ const (
 	mergeSeconds = 0.01
 )
 
-// An entry is what happened at one time, in seconds since the throttle's first call.
+// An entry is what happened at one time, in seconds on the throttle's own scale.
 type entry struct {
 	at float64
 	tally

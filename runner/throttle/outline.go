@@ -52,7 +52,7 @@ func (o *outline) capacity() float64 {
 		held = (o.lowest + o.highest) / 2
 	case o.shape != bucket && o.periodKnown:
 		held = o.rate() * o.period
-	case o.shape != bucket && o.longestReset > o.window/2:
+	case !o.seenAnswer || o.shape != bucket && o.longestReset > o.window/2:
 		held = o.limit
 	}
 	if held > 0.95*o.limit {

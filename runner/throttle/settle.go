@@ -2,7 +2,7 @@ package throttle
 
 import (
 	"cmp"
-	"math"
+	"slices"
 	"time"
 
 	"github.com/batchllm/batchllm/io/record"
@@ -11,6 +11,10 @@ import (
 const (
 	// mostGauges keeps a server that makes up names from costing time and memory.
 	mostGauges = 16
+	// A figure of boundless or more means that there is no limit.
+	boundless = 1e15
+	// A job of up to smallJob requests skips the ramp once headers vouch for it, or the ramp would be most of its time.
+	smallJob = 300
 	// With a stated quota, a queue matters only when requests take toleratedShare of the time-out.
 	toleratedShare = 0.25
 )
@@ -67,6 +71,9 @@ func (t *Throttle) answer(permit *Permit, usage record.Usage) {
 	t.crowd.answer(permit, latency, requestWork+output+inputWork*permit.estimate, pressed, tolerated)
 	t.profile.answer(latency, permit.estimate, input, output)
 	t.ramp.answer(t.profile.latency.mean)
+	if len(t.gauges) > 0 && t.pause.until == 0 && float64(t.permits)+t.backlog <= smallJob {
+		t.ramp.pace = max(t.ramp.pace, 2*t.backlog/max(latency, shortestPause))
+	}
 	for _, g := range t.gauges {
 		g.relax(&t.profile)
 	}
@@ -88,12 +95,17 @@ func (t *Throttle) read(permit *Permit, outcome *Outcome) {
 	if permit.entry < t.ledger.first {
 		return
 	}
+	if outcome.Ending == Answered && len(outcome.Readings) == 0 {
+		// Where only refusals say that nothing remains, and not of how much, there is no counter to follow.
+		t.answersAreMute = true
+		t.gauges = slices.DeleteFunc(t.gauges, func(g *gauge) bool { return g.limit == 0 && !g.seenAnswer })
+	}
 	for i := range outcome.Readings {
 		r := report{Reading: &outcome.Readings[i], permit: permit, refused: outcome.Ending == Throttled}
 		if r.refused && outcome.RetryAfter > 0 {
 			r.retryAt = t.now + outcome.RetryAfter.Seconds()
 		}
-		if g := t.gaugeFor(r.Reading); g != nil {
+		if g := t.gaugeFor(r); g != nil {
 			limit := g.limit
 			g.read(&t.scene, r)
 			t.course.stale = t.course.stale || g.limit != limit || g.lessons == 0
@@ -102,8 +114,9 @@ func (t *Throttle) read(permit *Permit, outcome *Outcome) {
 }
 
 // gaugeFor finds or makes the gauge of a reading. It returns nil for one that says nothing of use.
-func (t *Throttle) gaugeFor(reading *Reading) *gauge {
-	if !(reading.Remaining >= 0) || math.IsInf(reading.Remaining+reading.Limit, 0) || reading.Limit == 0 {
+func (t *Throttle) gaugeFor(r report) *gauge {
+	reading := r.Reading
+	if usable := reading.Remaining >= 0 && reading.Remaining < boundless && reading.Limit != 0 && reading.Limit < boundless; !usable {
 		return nil
 	}
 	window := cmp.Or(reading.Window.Seconds(), minute)
@@ -112,7 +125,7 @@ func (t *Throttle) gaugeFor(reading *Reading) *gauge {
 			return g
 		}
 	}
-	if len(t.gauges) == mostGauges {
+	if len(t.gauges) == mostGauges || t.answersAreMute && r.refused && reading.Limit < 0 {
 		return nil
 	}
 	t.gauges = append(t.gauges, newGauge(reading, t.config.Ceilings.Of(reading.Dimension)))

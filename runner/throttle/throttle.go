@@ -62,17 +62,15 @@ type Throttle struct {
 	profile profile
 	course  course
 
-	gauges []*gauge
-	unseen unseen
-	pause  pause
-	ramp   ramp
+	gauges         []*gauge
+	answersAreMute bool // some answer had no readings
+	unseen         unseen
+	pause          pause
+	ramp           ramp
 
 	pool  pool
 	crowd crowd
 }
-
-// replanSeconds is the longest that a course is kept.
-const replanSeconds = 0.1
 
 // New returns a Throttle that has sent nothing.
 func New(config Config) *Throttle {
@@ -86,7 +84,7 @@ func New(config Config) *Throttle {
 
 func (t *Throttle) advance(now time.Time) {
 	if t.start.IsZero() {
-		t.start = now
+		t.start = now.Add(-time.Second) // so that the time 0 can mean never
 	}
 	t.now = max(t.now, now.Sub(t.start).Seconds())
 	t.ledger.advance(t.now, minute+2*max(t.profile.latency.mean, t.profile.meanAge(t.now)))

@@ -47,7 +47,7 @@ func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM
 	if fresh {
 		u.episodes++
 		u.shortEpisodes++
-		u.steady.measure(s, u.episodes == 1 || u.windowed)
+		u.steady.measure(s, u.windowed)
 		if u.episodes <= suspectEpisodes {
 			u.steady.suspect(statedRPM / minute)
 		}
@@ -61,10 +61,12 @@ func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM
 	if u.windowed {
 		blocked = max(blocked, u.window.opening(s, request)-s.now)
 	}
-	// A bucket that gave so many in a minute would have refilled by several requests in that time.
-	if blocked > 1.5 && blocked*u.window.requests > 6*minute {
+	switch {
+	case blocked > 2*minute: // no limit on a minute does that, so nothing that was measured need hold afterwards
+		u.windowed, u.steady = false, steadyLimit{}
+	case blocked > 1.5 && blocked*u.window.requests > 6*minute: // a bucket would have refilled by several requests
 		u.windowed, u.shortEpisodes = true, 0
-	} else if u.shortEpisodes > steadyEpisodes {
+	case u.shortEpisodes > steadyEpisodes:
 		u.windowed = false
 	}
 }
@@ -105,6 +107,9 @@ func (u *unseen) pollInterval(s *scene) float64 {
 func (u *unseen) perMinute() float64 {
 	if u.windowed {
 		return u.window.requests
+	}
+	if u.steady.evidence < rateMemory {
+		return 0
 	}
 	return u.steady.rate * minute
 }

@@ -50,11 +50,11 @@ func (b *steadyLimit) wait(now float64) float64 {
 }
 
 // measure ends the stretch between two episodes. The first of all, like a burst into a window, tells no rate.
-func (b *steadyLimit) measure(s *scene, first bool) {
+func (b *steadyLimit) measure(s *scene, burst bool) {
 	b.wait(s.now)
 	accepted := max(0.5, s.ledger.total.requests-b.before)
 	switch {
-	case first:
+	case burst || b.depth == 0:
 		b.rate, b.depth = 0, 1
 	case b.ignore > 0 && accepted > rateMemory:
 		b.ignore--
