@@ -1,6 +1,10 @@
 package runner
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"time"
+)
 
 // A Reason is a way in which a job ends short of success. Test for one with errors.Is.
 type Reason string
@@ -61,3 +65,21 @@ func (e *StopError) Error() string { return e.Err.Error() }
 
 // Unwrap returns the Reason and the cause.
 func (e *StopError) Unwrap() []error { return []error{e.Reason, e.Err} }
+
+func stopf(reason Reason, format string, args ...any) *StopError {
+	return &StopError{Reason: reason, Err: fmt.Errorf(format, args...)}
+}
+
+// because gives an error a reason, unless it is nil or has one.
+func because(reason Reason, err error) error {
+	if _, stop := errors.AsType[*StopError](err); stop || err == nil {
+		return err
+	}
+	return &StopError{Reason: reason, Err: err}
+}
+
+// asStop takes an error with no reason of its own to come from the disk.
+func asStop(err error) *StopError {
+	stop, _ := errors.AsType[*StopError](because(ErrStorage, err))
+	return stop
+}

@@ -31,8 +31,9 @@ type Batch struct {
 	Shapes []jsontext.Value `json:"shapes"`
 	Lines  []Line           `json:"-"`
 
-	// Step is how far it has got.
-	Step Step `json:"-"`
+	// Offset is where it is stored, and Step how far it has got.
+	Offset int64 `json:"-"`
+	Step   Step  `json:"-"`
 }
 
 // A Line is one request in a batch.

@@ -19,8 +19,8 @@ type History struct {
 	Batches []*Batch
 	// QueueTokens is the latest judgement of the provider's batch queue since a run last finished, or 0.
 	QueueTokens int
-	// Outputs holds the stamps of the outputs that the job has written, oldest first.
-	Outputs []string
+	// Outputs lists the outputs that the job has written, oldest first.
+	Outputs []Output
 	// Answers counts the stored answers, and Damaged the unreadable stretches among the records.
 	Answers, Damaged int
 
@@ -79,7 +79,8 @@ func (h *History) replay(offset int64, f frame) error {
 	case kindReserve, kindSettle:
 		return h.replayMoney(f)
 	case kindOutput:
-		h.Outputs = append(h.Outputs, string(payload))
+		h.Outputs = append(h.Outputs, Output{})
+		return json.Unmarshal(payload, &h.Outputs[len(h.Outputs)-1])
 	case kindStart:
 		run := &Run{Offset: offset}
 		h.Runs = append(h.Runs, run)
@@ -92,8 +93,10 @@ func (h *History) replay(offset int64, f frame) error {
 		return h.replayEnd(payload)
 	case kindBatch:
 		batch, err := decodeBatch(payload)
-		h.Batches = append(h.Batches, batch)
-		return err
+		if err != nil {
+			return err
+		}
+		batch.Offset, h.Batches = offset, append(h.Batches, batch)
 	case kindStep:
 		return h.replayStep(payload)
 	}

@@ -40,6 +40,8 @@ type Journal struct {
 	dir  string
 	file *os.File
 	lock *flock.Flock
+	// empty says that the file held nothing when it was opened.
+	empty bool
 
 	appending sync.Mutex
 	size      atomic.Int64
@@ -73,7 +75,7 @@ func Open(dir string) (_ *Journal, err error) {
 	if err := j.file.Truncate(j.Size()); err != nil {
 		return nil, err
 	}
-	if j.Size() == 0 {
+	if j.empty = j.Size() == 0; j.empty {
 		_, err = j.Append(versionRecord())
 	}
 	return j, err
@@ -156,21 +158,27 @@ func (j *Journal) Sync() error {
 	}
 	size := j.Size()
 	j.syncErr = j.file.Sync()
-	if j.synced == 0 && j.syncErr == nil && len(j.History.Runs) == 0 {
+	if j.empty && j.synced == 0 && j.syncErr == nil {
 		j.syncErr = durable.SyncDir(j.dir)
 	}
 	j.synced = size
 	return j.syncErr
 }
 
-// Close releases the state. It does not sync.
+// Close releases the state. It does not sync. A state in which nothing was ever stored is removed.
 func (j *Journal) Close() error {
 	var err error
 	if j.file != nil {
 		err = j.file.Close()
 	}
-	if j.lock != nil {
-		err = errors.Join(err, j.lock.Close())
+	if j.lock == nil {
+		return err
 	}
-	return err
+	if j.empty && j.Size() <= int64(versionRecord().Len()) {
+		// The journal goes under the lock, so that it is never one that another process has begun.
+		_ = os.Remove(j.file.Name())
+		_ = os.Remove(j.lock.Path())
+		defer os.Remove(j.dir)
+	}
+	return errors.Join(err, j.lock.Close())
 }

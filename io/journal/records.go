@@ -76,8 +76,14 @@ func (r *Records) End(end End) { addJSON(r, kindEnd, end) }
 // Progress adds a point to the current run's timeline.
 func (r *Records) Progress(progress jsontext.Value) { r.add(kindProgress, progress) }
 
-// Output adds the stamp of an output that is about to be put in place.
-func (r *Records) Output(stamp string) { r.add(kindOutput, []byte(stamp)) }
+// An Output identifies a file that the job wrote.
+type Output struct {
+	Stamp string `json:"stamp"`
+	Trial bool   `json:"trial,omitzero"`
+}
+
+// Output adds an output that is about to be put in place.
+func (r *Records) Output(output Output) { addJSON(r, kindOutput, output) }
 
 // Reserve adds the most that a request can cost. It counts as spent until it is settled.
 func (r *Records) Reserve(id int64, usd float64) { r.addMoney(kindReserve, id, usd) }

@@ -1,0 +1,127 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/runner/provider"
+)
+
+const (
+	// haltRetest is how often a pool tests a member that has refused its key or model.
+	haltRetest = time.Minute
+	// unstatedReset is the wait for a daily quota that does not say when it resets.
+	unstatedReset = 24 * time.Hour
+)
+
+// serviceWorks notes a reply that shows the endpoint to be up, even if it refuses the row.
+func (s *scheduler) serviceWorks(now time.Time, a *attempt) {
+	e := a.lane.endpoint
+	since, wasDown := e.breaker.Open()
+	e.breaker.Succeeded(a.ticket)
+	if _, down := e.breaker.Open(); down {
+		return
+	}
+	if wasDown {
+		s.notify(Info, "outage", "%s is back after %s.", e.address, human.Duration(now.Sub(since)))
+	}
+	if halt := a.lane.halt; halt != nil && a.began.After(halt.since) {
+		a.lane.halt = nil
+		s.notify(Info, "endpoint", "%s is answering again.", e.address)
+	}
+	e.hasAnswered, e.failingSince, s.troubleSince = true, time.Time{}, time.Time{}
+}
+
+// serviceFails tells the breaker of a failure, unless that may well be the row's own.
+func (s *scheduler) serviceFails(now time.Time, a *attempt) {
+	e, p, trouble := a.lane.endpoint, a.pack, a.reply.Trouble
+	if e.failingSince.IsZero() {
+		e.failingSince = now
+	}
+	e.lastFailure, e.lastTrouble = a.reply.Failure, trouble
+	away := trouble == provider.Unreachable || trouble == provider.Loading
+	if away {
+		s.troubled(now)
+	}
+	_, wasDown := e.breaker.Open()
+	if !away && (p.suspect || trouble == provider.OutOfFiles || p.failures > 0 && trouble != provider.Unavailable) {
+		e.breaker.Dismiss(now, a.ticket)
+	} else {
+		e.breaker.Failed(now, a.ticket, a.reply.RetryAfter)
+	}
+	if _, down := e.breaker.Open(); down && !s.onlySuspectsLeft(e) {
+		if s.troubled(now); !wasDown {
+			s.notify(Warning, "outage", "%s is not answering (%s). Its rows wait, and spend no attempts, while single probes test it.", e.address, describe(e.lastFailure))
+		}
+	}
+}
+
+// excused reports whether a pack's last failure was not its own.
+func (s *scheduler) excused(p *pack) bool {
+	switch p.trouble {
+	case provider.Unreachable, provider.Loading, provider.OutOfFiles:
+		return true
+	default:
+		return p.lane.endpoint.breaker.Excuses(p.ticket) && !s.onlySuspectsLeft(p.lane.endpoint)
+	}
+}
+
+// onlySuspectsLeft reports that all that is left is a few rows that draw plain 500s. With no other row to
+// test the service, they cannot be told from an outage, and are left to spend their attempts.
+func (s *scheduler) onlySuspectsLeft(e *endpoint) bool {
+	if e.lastFailure == nil || s.left() >= alikeToStop {
+		return false
+	}
+	// In a pool, the rows of a member that is down go to the others.
+	for _, other := range s.endpoints {
+		if _, down := other.breaker.Open(); !down && other != e {
+			return false
+		}
+	}
+	return e.lastFailure.HTTPStatus == http.StatusInternalServerError
+}
+
+func (s *scheduler) troubled(now time.Time) {
+	if s.troubleSince.IsZero() {
+		s.troubleSince = now
+	}
+}
+
+func describe(failure *record.Failure) string {
+	if failure.HTTPStatus == 0 {
+		return failure.Message
+	}
+	return fmt.Sprintf("HTTP %d: %s", failure.HTTPStatus, failure.Message)
+}
+
+// stopFor turns a refusal that every request would draw into the job's ending.
+func stopFor(now time.Time, e *endpoint, reply *provider.Reply) *StopError {
+	stop := &StopError{Endpoint: e.address}
+	var what string
+	switch reply.Failure.Kind {
+	case record.DailyQuota:
+		stop.Reason, stop.RetryAt, what = ErrDailyQuota, now.Add(cmp.Or(reply.RetryAfter, unstatedReset)), "has no quota left for today"
+	case record.NoCredit:
+		stop.Reason, what = ErrNoCredit, "wants credit or a higher spending limit"
+	case record.UnknownModel:
+		stop.Reason, what = ErrUnknownModel, "does not know the model or the path"
+	case record.Unauthorized:
+		stop.Reason, what = ErrUnauthorized, "refused the key"
+	default:
+		stop.Reason, what = ErrAllFailing, "refused the request"
+	}
+	stop.Err = fmt.Errorf("%s %s (%s)", e.address, what, describe(reply.Failure))
+	return stop
+}
+
+func (s *scheduler) haltLane(now time.Time, a *attempt) {
+	l, stop := a.lane, stopFor(now, a.lane.endpoint, &a.reply)
+	if s.troubled(now); l.halt == nil && (len(s.lanes) > 1 || stop.Reason == ErrDailyQuota) {
+		s.notify(Warning, "endpoint", "No more goes to %s for now: %s", l.model, sentence(stop.Error()))
+	}
+	l.halt = &halt{stop: stop, since: now, until: cmp.Or(stop.RetryAt, now.Add(haltRetest))}
+}

@@ -1,0 +1,168 @@
+package runner
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/journal"
+	"github.com/batchllm/batchllm/io/record"
+)
+
+// soleModel returns the model that a later run of the job should fall back on.
+func (r *run) soleModel() string {
+	if given := cmp.Or(r.job.Overrides.Model, r.job.Defaults.Model); given != "" || len(r.opening.Models) != 1 {
+		return given
+	}
+	return r.opening.Models[0]
+}
+
+// settings describes the job's settings: short ones as they are, and the others by a hash.
+func (r *run) settings(model string) map[record.Setting]string {
+	typed, defaults, rows := r.job.Overrides, r.job.Defaults, r.job.Rows
+	params := map[string]jsontext.Value{}
+	maps.Copy(params, defaults.Params)
+	maps.Copy(params, typed.Params)
+	var paramText strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		fmt.Fprintf(&paramText, "%s=%s\n", name, params[name])
+	}
+	settings := map[record.Setting]string{
+		record.SettingEndpoint:   strings.Join(slices.Sorted(slices.Values(r.addresses())), ", "),
+		record.SettingModel:      model,
+		record.SettingSystem:     digest(cmp.Or(typed.System, defaults.System)),
+		record.SettingTemplate:   digest(rows.Template + rows.Field + rows.ImageField),
+		record.SettingParams:     digest(paramText.String()),
+		record.SettingSchema:     digest(string(rows.Schema)),
+		record.SettingMaxTokens:  number(cmp.Or(typed.MaxTokens, defaults.MaxTokens)),
+		record.SettingDimensions: number(cmp.Or(typed.Dimensions, defaults.Dimensions)),
+		settingChunk:             number(rows.Chunk),
+		settingOverlap:           number(rows.Overlap),
+		settingSamples:           number(rows.Samples),
+	}
+	if temperature := cmp.Or(typed.Temperature, defaults.Temperature); temperature != nil {
+		settings[record.SettingTemperature] = strconv.FormatFloat(*temperature, 'g', -1, 64)
+	}
+	maps.DeleteFunc(settings, func(_ record.Setting, value string) bool { return value == "" })
+	return settings
+}
+
+// Settings that shape the items of a job, and are no part of any one request.
+const (
+	settingChunk   record.Setting = "chunk"
+	settingOverlap record.Setting = "overlap"
+	settingSamples record.Setting = "samples"
+)
+
+const digestMark = "#"
+
+func digest(text string) string {
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return digestMark + hex.EncodeToString(sum[:8])
+}
+
+func number(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+func (r *run) addresses() []string {
+	var addresses []string
+	for _, endpoint := range r.endpoints {
+		addresses = append(addresses, endpoint.address)
+	}
+	return addresses
+}
+
+// differences lists the settings in which two runs differ, but for those to ignore.
+func differences(was, is map[record.Setting]string, ignore ...record.Setting) []record.Setting {
+	all := maps.Clone(is)
+	maps.Copy(all, was)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(setting record.Setting) bool {
+		return was[setting] == is[setting] || slices.Contains(ignore, setting)
+	})
+}
+
+// paidTexts holds, in order, a short hash of every text that the job has ever paid for.
+type paidTexts []uint64
+
+func (r *run) paidTexts() (texts paidTexts) {
+	if r.state.history.Answers > 0 {
+		// The texts only word a notice, and recall has just read the same records.
+		_ = r.state.Entries(func(entry *journal.Entry) {
+			if entry.Billed {
+				texts = append(texts, binary.LittleEndian.Uint64(entry.Fingerprint.Text[:]))
+			}
+		})
+	}
+	slices.Sort(texts)
+	return texts
+}
+
+func (p paidTexts) has(text record.Key) bool {
+	_, found := slices.BinarySearch(p, binary.LittleEndian.Uint64(text[:]))
+	return found
+}
+
+// changeNotice names the settings that have changed since the last run, and what that costs.
+func (in *intake) changeNotice() string {
+	last := in.state.history.Last()
+	if last == nil || in.state.history.Answers == 0 || in.opening.ToSend == 0 {
+		return ""
+	}
+	now := in.settings(in.soleModel())
+	changed := differences(last.Settings, now, append([]record.Setting{settingSamples}, in.job.Rerun.KeepAnswers...)...)
+	again := in.again
+	if slices.ContainsFunc(changed, func(s record.Setting) bool {
+		return s == record.SettingTemplate || s == settingChunk || s == settingOverlap
+	}) {
+		// The texts themselves may differ now, so they cannot tell an old row from a new one.
+		again = max(again, min(in.opening.ToSend, len(in.paid())-in.opening.Stored))
+	}
+	if len(changed) == 0 || again <= 0 {
+		return ""
+	}
+	var named, keepable []string
+	for _, setting := range changed {
+		if was, is := last.Settings[setting], now[setting]; strings.HasPrefix(was+is, digestMark) {
+			named = append(named, string(setting))
+		} else {
+			named = append(named, fmt.Sprintf("%s (%s → %s)", setting, cmp.Or(was, "none"), cmp.Or(is, "none")))
+		}
+		fromDemo := setting == record.SettingEndpoint && (last.Provider == demoProvider || now[setting] == demoProvider)
+		if setting != settingChunk && setting != settingOverlap && !fromDemo {
+			keepable = append(keepable, string(setting))
+		}
+	}
+	notice := fmt.Sprintf("Changed since the last run: %s. That sends %s again.", strings.Join(named, ", "), human.Plural(again, in.noun()))
+	if len(keepable) == len(changed) {
+		notice += fmt.Sprintf(" To keep the old answers, add --keep-answers %s.", strings.Join(keepable, ","))
+	}
+	return notice
+}
+
+// noun is what the user would call an item.
+func (r *run) noun() string {
+	switch {
+	case r.job.Rows.Chunk > 0:
+		return "chunk"
+	case r.job.Rows.Samples > 1:
+		return "sample"
+	default:
+		return "row"
+	}
+}
