@@ -9,10 +9,32 @@ import (
 	"github.com/batchllm/batchllm/planner"
 )
 
+// SurveyModel is Survey for a job with no input: it returns no work, but the price and
+// the routes that a model has at the job's first endpoint.
+func SurveyModel(job Job, model string) (ModelWork, error) {
+	catalog, err := newCatalog(job.Money)
+	if err != nil {
+		return ModelWork{}, because(ErrInvalidJob, err)
+	}
+	if len(job.Endpoints) == 0 {
+		return ModelWork{}, stopf(ErrInvalidJob, "the job has no endpoint")
+	}
+	endpoints, err := newEndpoints(&job)
+	if err != nil {
+		return ModelWork{}, because(ErrInvalidJob, err)
+	}
+	first := endpoints[0]
+	facts := catalog.lookup(first, model)
+	return ModelWork{
+		Model: model, MaxOutputTokens: facts.maxOutputTokens, Price: facts.price, PriceGiven: facts.priceGiven,
+		Provider: first.client.Spec().Name, HasBatchAPI: first.hasBatchAPI(job.Kind),
+	}, nil
+}
+
 // ForecastJob puts the work in the terms of the plan command's arithmetic.
 // It is for that command alone: its result is not part of the stable API.
 func (w ModelWork) ForecastJob(job *Job) forecast.Job {
-	items, shards := float64(max(1, w.Items)), float64(max(1, job.Select.Shard.Count))
+	items := float64(max(1, w.Items))
 	result := forecast.Job{
 		Kind:     job.Kind,
 		Items:    w.Items,
@@ -30,15 +52,13 @@ func (w ModelWork) ForecastJob(job *Job) forecast.Job {
 		Price:           w.Price,
 		Route:           record.Live,
 		Provider:        w.Provider,
+		Ceilings:        job.ceilings(),
 		Concurrency:     job.Limits.Concurrency,
 		Endpoints:       len(job.Endpoints),
 		Share:           cmp.Or(job.Limits.Share, 1),
 	}
 	if job.BatchAPI {
 		result.Route = record.Batch
-	}
-	for _, dimension := range planner.Dimensions {
-		result.Ceilings.Set(dimension, job.Limits.PerMinute.Of(dimension)/shards)
 	}
 	for _, lane := range w.Earlier {
 		result.Earlier = append(result.Earlier, lane.forecastLane())

@@ -2,10 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 )
 
@@ -31,6 +33,7 @@ func (p *Plan) advise() []advice {
 			all = append(all, advice)
 		}
 	}
+	all = append(all, slowest.cautions()...)
 	if p.batch == nil && p.priced && p.sized && p.likely.CostUSD > 0 && allHaveBatchAPI(p.parts) {
 		cost := p.likely.CostUSD * planner.BatchDiscount
 		all = append(all, advice{Topic: "batch_api", SavedUSD: p.likely.CostUSD - cost, Text: fmt.Sprintf(
@@ -41,32 +44,46 @@ func (p *Plan) advise() []advice {
 
 // weigh words a change with its gain, and reports whether that is worth the words.
 func (p *Plan) weigh(part *part, c change) (advice, bool) {
-	result := advice{Topic: c.topic, Text: c.text + ":"}
+	result := advice{Topic: c.topic}
 	speedup := forecast.Pace(c.work).RequestsPerMinute * max(1, c.rowsEach) / part.Plan.RequestsPerMinute
 	after := p.timeWith(part, c.work)
 	saved := p.likely.Time - after
-	if p.sized && part.days() > 1 {
-		speedup = p.likely.Time.Seconds() / after.Seconds()
-	}
-	faster := speedup > 1+worthwhile && (!p.sized || saved > time.Second && saved.Seconds() > worthwhile*p.likely.Time.Seconds())
-	cheaper := p.sized && c.savedUSD > worthwhile*p.likely.CostUSD
-	if faster {
+	sooner := p.sized && saved > time.Second && saved.Seconds() > worthwhile*p.likely.Time.Seconds()
+
+	var gains []string
+	if speedup > 1+worthwhile && (sooner || !p.sized) && part.days() == 1 {
 		result.Speedup = speedup
-		result.Text += fmt.Sprintf(" %s times the pace", human.Compact(speedup))
-		if p.sized {
-			result.SecondsSaved = saved.Seconds()
-			result.Text += ", done in " + human.Duration(after)
+		gains = append(gains, human.Compact(speedup)+" times as fast")
+	}
+	if sooner {
+		result.SecondsSaved = saved.Seconds()
+		gains = append(gains, "done in "+human.Duration(after))
+	}
+	if p.sized && c.savedUSD > worthwhile*p.likely.CostUSD {
+		result.SavedUSD = c.savedUSD
+		gains = append(gains, human.Dollars(c.savedUSD)+" cheaper")
+	}
+	result.Text = c.text + ": " + strings.Join(gains, ", ") + "."
+	return result, len(gains) > 0
+}
+
+// cautions says what would not help, or would hurt, under the limit that binds.
+func (p *part) cautions() []advice {
+	if p.PaceSource == forecast.Assumed || p.Plan.Binding == "" || p.days() > 1 {
+		return nil
+	}
+	for _, rate := range p.Plan.Rates {
+		if rate.Dimension != p.Plan.Binding && rate.RequestsPerMinute <= (1+worthwhile)*p.Plan.RequestsPerMinute {
+			return []advice{{Topic: "tie", Text: fmt.Sprintf("%s and %s bind together, so only raising both will help.",
+				wordsFor(p.Plan.Binding).short, wordsFor(rate.Dimension).short)}}
 		}
 	}
-	if faster && cheaper {
-		result.Text += ", and"
+	var all []advice
+	if p.Plan.Binding == planner.Tokens && p.job.Kind == record.Chat && p.Cap == forecast.CapAtLeast && p.job.Each.Cap == 0 {
+		all = append(all, advice{Topic: "lower_cap", Text: fmt.Sprintf(
+			"Keep any cap (--max-tokens) low, since the limit may count it in full: one of %s would halve the pace.", human.Count(2*p.Work.Load.Tokens))})
 	}
-	if cheaper {
-		result.SavedUSD = c.savedUSD
-		result.Text += " " + human.Dollars(c.savedUSD) + " less"
-	}
-	result.Text += "."
-	return result, faster || cheaper
+	return append(all, advice{Topic: "no_help", Text: wordsFor(p.Plan.Binding).useless})
 }
 
 // timeWith returns the time of the whole job once one part's work has changed.

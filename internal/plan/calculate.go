@@ -9,6 +9,7 @@ import (
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
+	"github.com/batchllm/batchllm/runner/provider"
 )
 
 const example = "batchllm plan --tpm 2M --rpm 10k --tokens 2000 --latency 20s"
@@ -18,20 +19,15 @@ func Calculate(job runner.Job, o Options) (*Plan, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	prices, err := newPriceList(job.Money)
+	work, err := describe(job, o)
 	if err != nil {
 		return nil, err
 	}
-	work := describe(&job, o, prices)
 	if err := enoughToCalculate(job.Limits, o, work.Price != nil); err != nil {
 		return nil, err
 	}
-	if job.BatchAPI && !work.HasBatchAPI {
-		return nil, fmt.Errorf("%s has no Batch API that batchllm can use; leave out --batch-api", work.Provider)
-	}
 	plan := &Plan{parts: []part{newPart(work, &job, o)}, sized: o.Rows > 0}
-	plan.complete(&job, o, plan.parts, prices)
-	return plan, nil
+	return plan.complete(&job, o, plan.parts)
 }
 
 func (o Options) check() error {
@@ -72,29 +68,33 @@ func enoughToCalculate(limits runner.Limits, o Options, priced bool) error {
 }
 
 // describe makes the work that the calculator's figures stand for: --rows like requests, or one.
-func describe(job *runner.Job, o Options, prices *priceList) runner.ModelWork {
-	var endpoint runner.Endpoint
-	if len(job.Endpoints) > 0 {
-		endpoint = job.Endpoints[0]
-	}
+func describe(job runner.Job, o Options) (runner.ModelWork, error) {
 	model := cmp.Or(job.Overrides.Model, job.Defaults.Model)
-	vendor := vendorOf(endpoint.Provider, model)
-	asksCost := o.Rows > 0 || o.PerMonth > 0
-	if model == "" && job.Money.Price == nil && endpoint.BaseURL == "" && asksCost && len(o.Compare) == 0 {
-		model = vendor.defaultModel
+	if len(job.Endpoints) == 0 {
+		job.Endpoints = homeOf(model)
 	}
+	endpoint := job.Endpoints[0]
+	wantsPrice := (o.Rows > 0 || o.PerMonth > 0) && len(o.Compare) == 0 && job.Money.Price == nil
+	if spec, known := provider.Lookup(cmp.Or(endpoint.Provider, "openai")); known && model == "" && wantsPrice && endpoint.BaseURL == "" {
+		model = spec.ChatModel
+	}
+	work, err := runner.SurveyModel(job, model)
+	work.Items, work.Requests = max(1, o.Rows), max(1, o.Rows)
+	// The calculator's output is given, so only a cap makes a worst case of it.
+	work.MaxOutputTokens = 0
+	if work.CapTokens = work.Items * cmp.Or(job.Overrides.MaxTokens, job.Defaults.MaxTokens); work.CapTokens == 0 {
+		work.Uncapped = work.Items
+	}
+	if o.Tokens == 0 && o.OutputTokens == 0 {
+		work.Price = nil
+	}
+	return work, err
+}
 
-	rows := max(1, o.Rows)
-	work := runner.ModelWork{Model: model, Items: rows, Requests: rows, Provider: vendor.name, HasBatchAPI: vendor.hasBatchAPI}
-	if work.CapTokens = rows * cmp.Or(job.Overrides.MaxTokens, job.Defaults.MaxTokens); work.CapTokens == 0 {
-		work.Uncapped = rows
+// homeOf returns the endpoint that a model's name suggests.
+func homeOf(model string) []runner.Endpoint {
+	if spec, known := provider.ForModel(model); known {
+		return []runner.Endpoint{{Provider: spec.Name}}
 	}
-	switch {
-	case o.Tokens == 0 && o.OutputTokens == 0:
-	case job.Money.Price != nil:
-		work.Price, work.PriceGiven = job.Money.Price, true
-	default:
-		work.Price, work.PriceGiven = prices.of(vendor.name, model, endpoint.BaseURL == "")
-	}
-	return work
+	return []runner.Endpoint{{}}
 }

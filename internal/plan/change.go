@@ -97,7 +97,12 @@ func (p *part) cachedPrefix() []change {
 	c := change{topic: "cached_prefix", work: p.Work,
 		text:     fmt.Sprintf("A cached prefix, if every prompt can start with the same %s tokens", human.Count(prefix)),
 		savedUSD: prefix / input * (p.Bill.Input.USD() - forecast.Charge{Tokens: p.Bill.Input.Tokens, PerMillion: p.Bill.Cached.PerMillion}.USD())}
-	if p.CacheReadsFree {
+	// With no model named the provider is unknown, and at some the gain is in pace too.
+	anyProvider := p.work.Model == ""
+	if anyProvider && !p.CacheReadsFree {
+		c.text += " and cache reads do not count against the limit, as at Anthropic"
+	}
+	if anyProvider || p.CacheReadsFree {
 		c.work = p.with(input-prefix, load.OutputTokens, p.job.Each.MeanCap())
 	}
 	return []change{c}
@@ -127,7 +132,7 @@ func (p *part) higherLimit() change {
 	work.Limits.Set(binding, 2*limit)
 	useful := limit * forecast.Pace(work).RequestsPerMinute / p.Plan.RequestsPerMinute
 	return change{topic: "higher_limit", work: work,
-		text: fmt.Sprintf("More %s, %s in place of %s", limitOf(binding).short, human.Compact(useful), human.Compact(limit))}
+		text: fmt.Sprintf("More %s, %s in place of %s", wordsFor(binding).short, human.Compact(useful), human.Compact(limit))}
 }
 
 func (p *part) moreEachDay() change {

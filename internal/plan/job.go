@@ -2,27 +2,18 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"math"
 
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/runner"
 )
 
-var survey = func(context.Context, runner.Job) (runner.Workload, error) {
-	return runner.Workload{}, errors.ErrUnsupported
-}
-
 // ForJob plans a real job. It needs no key, sends nothing and writes nothing.
 func ForJob(ctx context.Context, job runner.Job, o Options) (*Plan, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	prices, err := newPriceList(job.Money)
-	if err != nil {
-		return nil, err
-	}
-	workload, err := survey(ctx, job)
+	workload, err := runner.Survey(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +22,7 @@ func ForJob(ctx context.Context, job runner.Job, o Options) (*Plan, error) {
 	if (o.PerMonth > 0 || len(o.Compare) > 0 || o.Rows > 0) && workload.Opening.Stored > 0 && job.Input.Path != "" {
 		again := job
 		again.Rerun.Redo = runner.RedoAll
-		if whole, err = survey(ctx, again); err != nil {
+		if whole, err = runner.Survey(ctx, again); err != nil {
 			return nil, err
 		}
 	}
@@ -39,8 +30,7 @@ func ForJob(ctx context.Context, job runner.Job, o Options) (*Plan, error) {
 		workload = whole
 	}
 	plan := &Plan{parts: partsOf(workload, &job, o), sized: true, workload: &workload}
-	plan.complete(&job, o, partsOf(whole, &job, o), prices)
-	return plan, nil
+	return plan.complete(&job, o, partsOf(whole, &job, o))
 }
 
 func partsOf(workload runner.Workload, job *runner.Job, o Options) []part {

@@ -7,6 +7,7 @@ import (
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
+	"github.com/batchllm/batchllm/runner"
 )
 
 // A month is the cost of running the whole job again and again.
@@ -38,7 +39,7 @@ type comparison struct {
 }
 
 // compare prices the job for its own model, if it names one or has a price, and then for the others.
-func compare(whole []part, o Options, prices *priceList) []comparison {
+func compare(whole []part, job *runner.Job, o Options) ([]comparison, error) {
 	var rows []comparison
 	switch first := whole[0].work; {
 	case len(whole) > 1:
@@ -54,19 +55,31 @@ func compare(whole []part, o Options, prices *priceList) []comparison {
 		if slices.ContainsFunc(rows, func(row comparison) bool { return row.Model == model }) {
 			continue
 		}
-		vendor, parts := vendorOf("", model), slices.Clone(whole)
-		price, _ := prices.of(vendor.name, model, true)
+		other, err := surveyOther(job, model)
+		if err != nil {
+			return nil, err
+		}
+		parts := slices.Clone(whole)
 		for i := range parts {
 			part := &parts[i]
-			part.job.Price, part.work.HasBatchAPI = price, vendor.hasBatchAPI
-			if !vendor.hasBatchAPI {
+			part.job.Price, part.work.HasBatchAPI = other.Price, other.HasBatchAPI
+			if !other.HasBatchAPI {
 				part.job.Route = record.Live
 			}
 			part.Forecast = forecast.Of(part.job)
 		}
 		rows = append(rows, compared(model, parts, o.PerMonth))
 	}
-	return rows
+	return rows, nil
+}
+
+// surveyOther finds another model's price: at its own vendor, or else in the price file under the job's provider.
+func surveyOther(job *runner.Job, model string) (runner.ModelWork, error) {
+	other := runner.Job{Kind: job.Kind, Endpoints: homeOf(model), Money: runner.Money{PriceFile: job.Money.PriceFile}}
+	if other.Endpoints[0].Provider == "" && len(job.Endpoints) > 0 {
+		other.Endpoints = job.Endpoints[:1]
+	}
+	return runner.SurveyModel(other, model)
 }
 
 func compared(model string, parts []part, runs float64) comparison {

@@ -93,21 +93,21 @@ func price(perMillion float64) string {
 	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
-// A limit holds the words for one dimension.
-type limit struct{ short, unit, bound, useless string }
+// limitWords are the words for one dimension.
+type limitWords struct{ short, unit, bound, useless string }
 
-func limitOf(dimension planner.Dimension) limit {
+func wordsFor(dimension planner.Dimension) limitWords {
 	const moreRPM = "More RPM will not help."
 	switch dimension {
 	case planner.Tokens:
-		return limit{"TPM", "tokens", "Token-bound", moreRPM}
+		return limitWords{"TPM", "tokens", "Token-bound", moreRPM}
 	case planner.InputTokens:
-		return limit{"ITPM", "input tokens", "Input-token-bound", moreRPM}
+		return limitWords{"ITPM", "input tokens", "Input-token-bound", moreRPM}
 	case planner.OutputTokens:
-		return limit{"OTPM", "output tokens", "Output-token-bound", "More RPM will not help, nor will shorter prompts."}
+		return limitWords{"OTPM", "output tokens", "Output-token-bound", "More RPM will not help, nor will shorter prompts."}
 	case planner.Requests:
-		return limit{"RPM", "requests", "Request-bound", "Fewer tokens will not help the pace."}
+		return limitWords{"RPM", "requests", "Request-bound", "Fewer tokens will not help the pace."}
 	default:
-		return limit{bound: "Concurrency-bound"}
+		return limitWords{bound: "Concurrency-bound"}
 	}
 }

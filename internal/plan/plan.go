@@ -79,7 +79,7 @@ func sum(parts []part) total {
 
 // complete draws the conclusions from the parts. Whole is the job with nothing yet
 // answered, which is what next month's run, or another model, would have to send.
-func (p *Plan) complete(job *runner.Job, o Options, whole []part, prices *priceList) {
+func (p *Plan) complete(job *runner.Job, o Options, whole []part) (*Plan, error) {
 	now := time.Now()
 	p.kind, p.total = job.Kind, sum(p.parts)
 	if job.BatchAPI && len(p.parts) > 0 {
@@ -89,12 +89,16 @@ func (p *Plan) complete(job *runner.Job, o Options, whole []part, prices *priceL
 		p.month = monthOf(sum(whole), o.PerMonth)
 	}
 	if len(o.Compare) > 0 && len(whole) > 0 {
-		p.compared = compare(whole, o, prices)
+		var err error
+		if p.compared, err = compare(whole, job, o); err != nil {
+			return nil, err
+		}
 	}
 	if len(p.parts) > 0 {
 		p.advice = p.advise()
 		p.warnings = p.warn(job, now)
 	}
+	return p, nil
 }
 
 // slowest returns the part that decides when the job ends.

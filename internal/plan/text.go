@@ -73,7 +73,7 @@ func (p *Plan) writeResult(out *page) {
 	}
 	slowest := p.slowest()
 	pace := fmt.Sprintf("%s: %s requests a minute, %s in flight",
-		limitOf(slowest.Plan.Binding).bound, amount(slowest.Plan.RequestsPerMinute), human.Count(slowest.Plan.Concurrency))
+		wordsFor(slowest.Plan.Binding).bound, amount(slowest.Plan.RequestsPerMinute), human.Count(slowest.Plan.Concurrency))
 	if slowest.PaceSource == forecast.Assumed {
 		pace += ", on assumed limits"
 	}
@@ -82,6 +82,9 @@ func (p *Plan) writeResult(out *page) {
 		return
 	}
 	time, cost := "likely "+human.Duration(p.likely.Time), "likely "+human.Dollars(p.likely.CostUSD)
+	if days := slowest.days(); days > 1 {
+		time += fmt.Sprintf(" (the quota of %s, from today's)", human.Plural(days, "day"))
+	}
 	if p.bounded {
 		time += ", at most " + human.Duration(p.ceiling.Time)
 		cost += ", at most " + human.Dollars(p.ceiling.CostUSD)
@@ -121,11 +124,6 @@ func (p *Plan) writeAdvice(out *page) {
 	var items []string
 	for _, advice := range p.advice {
 		items = append(items, advice.Text)
-	}
-	if len(p.parts) > 0 {
-		if slowest := p.slowest(); slowest.PaceSource != forecast.Assumed && slowest.Plan.Binding != "" && slowest.days() == 1 {
-			items = append(items, limitOf(slowest.Plan.Binding).useless)
-		}
 	}
 	writeList(out, "Advice", items)
 }

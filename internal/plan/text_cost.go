@@ -57,19 +57,20 @@ func (p *part) ceilingNote() string {
 	if !p.Bounded {
 		return "There is no ceiling, since nothing bounds an answer. --max-tokens would."
 	}
-	note := "At most " + human.Dollars(p.Ceiling.CostUSD) + ","
-	if p.job.Kind == record.Chat {
-		note += " " + p.worstCase() + ", nothing is read from a cache"
-		if p.job.Stated.Tokens == 0 {
-			note += " and each byte of input is a token"
-		}
-	} else {
-		note += " if each byte of input is a token"
+	const bytes = "each byte of input is a token"
+	note := "At most " + human.Dollars(p.Ceiling.CostUSD) + ", "
+	switch {
+	case p.job.Kind == record.Embed:
+		return note + "if " + bytes + "."
+	case p.job.Stated.Tokens > 0 || p.job.Each.Bound == 0:
+		note += p.worstCase() + "."
+	default:
+		note += p.worstCase() + " and " + bytes + "."
 	}
-	if p.job.Kind == record.Chat && p.job.Each.Uncapped > 0 {
-		return note + ". --max-tokens would lower that."
+	if p.job.Each.Uncapped > 0 {
+		note += " --max-tokens would lower that."
 	}
-	return note + "."
+	return note
 }
 
 func (p *Plan) writeBatch(out *page) {

@@ -105,7 +105,7 @@ func (p *part) writePace(out *page, title string) {
 		if r.Dimension == p.Plan.Binding {
 			note += ", binds"
 		}
-		rows = append(rows, []string{limitOf(r.Dimension).short, amount(r.Limit), "÷", amount(r.PerRequest), "=", amount(r.RequestsPerMinute), note})
+		rows = append(rows, []string{wordsFor(r.Dimension).short, amount(r.Limit), "÷", amount(r.PerRequest), "=", amount(r.RequestsPerMinute), note})
 	}
 	if len(rows) > 1 {
 		out.table("lrlrlrl", rows)

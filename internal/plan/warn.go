@@ -53,7 +53,7 @@ func (p *part) tooLarge() string {
 	for _, rate := range p.Plan.Rates {
 		if rate.RequestsPerMinute < 1 && rate.PerRequest > 1 && p.job.Kind == record.Chat {
 			return fmt.Sprintf("One request counts as %s %s, more than the limit of %s a minute. A provider refuses such a request.",
-				human.Count(rate.PerRequest), limitOf(rate.Dimension).unit, human.Count(rate.Limit))
+				human.Count(rate.PerRequest), wordsFor(rate.Dimension).unit, human.Count(rate.Limit))
 		}
 	}
 	return ""
