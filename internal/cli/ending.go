@@ -82,7 +82,7 @@ func kept(reason runner.Reason, summary runner.Summary) string {
 	case summary.Items == 0 && summary.Requests == 0:
 		return "Nothing was sent."
 	case !summary.Resumable:
-		return "A job with -o - stores nothing, so another run starts from the first row."
+		return "A job with -o - stores nothing, so another run pays for every row. With -o FILE it would resume."
 	case done > 0 && summary.Output != "":
 		return fmt.Sprintf("Every answer is kept; %s has %s of %s.", summary.Output, human.Count(done), human.Plural(summary.Items, "line"))
 	case summary.Answered == 0 && summary.Stored == 0:
@@ -92,31 +92,42 @@ func kept(reason runner.Reason, summary runner.Summary) string {
 	}
 }
 
-// nextSteps says what to type. It never repeats the command, which may hold a header's value.
+// The advice never repeats the command, which may hold a header's value.
+const again = "run the same command again"
+
+var remedies = map[runner.Reason]string{
+	runner.ErrInvalidInput: "When that is fixed, " + again + ".",
+	runner.ErrOutputExists: "Move it away, or add --overwrite to replace it.",
+	runner.ErrStorage:      "When the folder has room and can be written to, " + again + ".",
+	runner.ErrNoCredit:     "Add credit or raise the account's limit, then " + again + ".",
+	runner.ErrUnknownModel: "Name a model that the server has, with --model NAME.",
+	runner.ErrUnreachable:  "Check the address, and that the server is up. To wait for it, add --max-wait 10m.",
+	runner.ErrAllFailing:   "Add --dry-run to see the first request. When the cause is fixed, " + again + ".",
+	runner.ErrMaxCost:      "To continue, " + again + " with a higher --max-cost.",
+	runner.ErrInterrupted:  "To continue, " + again + ".",
+	runner.ErrDeadline:     "To continue, " + again + ".",
+}
+
+// nextSteps says what to type.
 func (in *invocation) nextSteps(stop *runner.StopError) []string {
-	const again = "run the same command again"
-	switch stop.Reason {
-	case runner.ErrRowsFailed:
+	out := shellWord(in.job.Output.Path)
+	switch reason := stop.Reason; {
+	case reason == runner.ErrRowsFailed:
 		return redoSteps(in.summary)
-	case runner.ErrUnauthorized:
+	case reason == runner.ErrUnauthorized:
 		return append(slices.Clone(in.keyAdvice), "Then "+again+".")
-	case runner.ErrInvalidJob:
-		return []string{"See batchllm " + in.command.name + " --help."}
-	case runner.ErrLocked:
-		return []string{"Wait for it to end. To see how it stands: batchllm status " + shellWord(in.job.Output.Path)}
-	case runner.ErrPending:
-		return []string{"To collect them later, " + again + ". To give them up: batchllm cancel " + shellWord(in.job.Output.Path)}
-	case runner.ErrMaxCost:
-		return []string{"To continue, " + again + " with a higher --max-cost."}
-	case runner.ErrInterrupted, runner.ErrDeadline:
-		return []string{"To continue, " + again + "."}
-	case runner.ErrDailyQuota, runner.ErrMaxWait:
-		if stop.RetryAt.IsZero() {
-			return []string{"To continue, " + again + " later."}
-		}
+	case reason == runner.ErrLocked:
+		return []string{"Wait for it to end. To see how it stands: batchllm status " + out}
+	case reason == runner.ErrPending:
+		return []string{"To collect the answers, " + again + " later.", "To give up the rest: batchllm cancel " + out}
+	case reason.Temporary() && !stop.RetryAt.IsZero():
 		return []string{"To continue, " + again + " after " + progress.Moment(stop.RetryAt) + "."}
+	case remedies[reason] != "":
+		return []string{remedies[reason]}
+	case reason.Temporary():
+		return []string{"To continue, " + again + " later."}
 	default:
-		return []string{"When that is fixed, " + again + "."}
+		return []string{"See batchllm " + in.command.name + " --help."}
 	}
 }
 
@@ -130,7 +141,7 @@ func redoSteps(summary runner.Summary) []string {
 	case !summary.Resumable:
 		steps = append(steps, "With -o FILE, a second run would send only the rows that failed.")
 	case summary.Errors > billed:
-		steps = append(steps, "To retry the errors, fix any bad rows and run the same command again.")
+		steps = append(steps, "To retry the errors, fix any bad rows and "+again+".")
 	}
 	if summary.Resumable && billed > 0 {
 		steps = append(steps, "To buy the refused, empty or invalid answers again, add --redo failed.")

@@ -8,11 +8,12 @@ import (
 
 // suggest returns a question that names the choice nearest to a mistyped word, or "" if none is near.
 func suggest(word, prefix string, choices []string) string {
-	const boostAbove, prefixLength, nearEnough = 0.7, 4, 0.75
+	const nearEnough = 0.6
 	nearest, best := "", nearEnough
 	for _, choice := range choices {
-		if score := smetrics.JaroWinkler(strings.ToLower(word), choice, boostAbove, prefixLength); score > best {
-			nearest, best = choice, score
+		unshared := smetrics.WagnerFischer(strings.ToLower(word), choice, 1, 1, 2)
+		if shared := 1 - float64(unshared)/float64(len(word)+len(choice)); shared > best {
+			nearest, best = choice, shared
 		}
 	}
 	if nearest == "" {

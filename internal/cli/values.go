@@ -158,14 +158,15 @@ func share(text string) (float64, error) {
 
 // span reads a duration as Go does, and days too: 90s, 1h30m, 2d, 1d12h.
 func span(text string) (time.Duration, error) {
-	const century = 100 * 365 * 24 * time.Hour
+	const day = 24 * time.Hour
+	const century = 100 * 365 * day
 	var days time.Duration
-	if number, rest, ok := strings.Cut(text, "d"); ok {
-		hours, err := time.ParseDuration(number + "h")
-		if err != nil || hours < 0 || hours > century/24 {
+	if digits, rest, ok := strings.Cut(text, "d"); ok {
+		howMany, err := number(digits)
+		if err != nil || howMany > float64(century/day) {
 			return 0, errNotDuration
 		}
-		if days, text = 24*hours, rest; rest == "" {
+		if days, text = time.Duration(howMany*float64(day)), rest; rest == "" {
 			return days, nil
 		}
 	}

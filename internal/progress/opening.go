@@ -51,7 +51,11 @@ func unitOf(opening runner.Opening) string {
 }
 
 func modelsAt(opening runner.Opening) string {
-	text := join(" at ", someOf(opening.Models), someOf(opening.Endpoints))
+	endpoints := someOf(opening.Endpoints)
+	if endpoints == "demo" {
+		endpoints = "the demo provider, whose answers are simulated"
+	}
+	text := join(" at ", someOf(opening.Models), endpoints)
 	if opening.BatchAPI {
 		text += ", by the Batch API"
 	}
