@@ -140,7 +140,7 @@ func roundUp(value float64) float64 {
 
 // times labels a few round moments, none so near the right edge that it would not fit.
 func (p plotter) times() []tick {
-	const minute, hour, day, mostSteps = 60, 3600, 86400, 5
+	const minute, hour, day, mostSteps = 60, 3600, 86400, 6
 	step := math.Ceil(p.seconds()/mostSteps/day) * day
 	for _, round := range []float64{0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 30, minute, 2 * minute, 5 * minute, 10 * minute, 20 * minute, 30 * minute, hour, 2 * hour, 4 * hour, 6 * hour, 12 * hour} {
 		if round*mostSteps >= p.seconds() {

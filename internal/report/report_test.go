@@ -125,7 +125,7 @@ func TestPageStaysSmall(t *testing.T) {
 	if len(page) > 100<<10 {
 		t.Errorf("the page has %d bytes", len(page))
 	}
-	for _, want := range []string{"All 1,000 runs", "88 rarer causes", "And 76 more"} {
+	for _, want := range []string{"In all, 1,000 runs", "88 rarer causes", "And 76 more"} {
 		if !strings.Contains(page, want) {
 			t.Errorf("the page lacks %q", want)
 		}

@@ -111,7 +111,7 @@ func runsTable(runs []run) table {
 			human.Count(r.Answered), human.Seconds(r.seconds), costOf(r.Traffic),
 		}})
 	}
-	t.Note = fmt.Sprintf("All %s runs since %s: %s in %s, cost %s.",
+	t.Note = fmt.Sprintf("In all, %s runs since %s: %s in %s, cost %s.",
 		human.Count(len(runs)), progress.Moment(runs[0].Started), human.Plural(all.Answered, "answer"), human.Seconds(seconds), costOf(all))
 	if len(runs) > mostRuns {
 		t.Note = fmt.Sprintf("The newest %d are listed. %s", mostRuns, t.Note)
