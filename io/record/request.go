@@ -1,6 +1,10 @@
 package record
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // A Kind is what a job asks of a model. The zero value is Chat.
 type Kind uint8
@@ -10,6 +14,27 @@ const (
 	Chat Kind = iota
 	Embed
 )
+
+// MarshalText makes a Kind read "chat" or "embed" in JSON.
+func (k Kind) MarshalText() ([]byte, error) {
+	if k == Embed {
+		return []byte("embed"), nil
+	}
+	return []byte("chat"), nil
+}
+
+// UnmarshalText is the inverse of MarshalText.
+func (k *Kind) UnmarshalText(text []byte) error {
+	switch string(text) {
+	case "chat":
+		*k = Chat
+	case "embed":
+		*k = Embed
+	default:
+		return fmt.Errorf("unknown kind of job %q", text)
+	}
+	return nil
+}
 
 // An API is a wire format. The zero value is the provider's usual one.
 type API string
