@@ -74,6 +74,9 @@ func (in *invocation) dispatch(args []string) error {
 	case line.err != nil:
 		return line.err
 	case line.command == nil:
+		if !in.json {
+			fmt.Fprintln(in.stderr, programHelp())
+		}
 		return errors.New("no command was given")
 	}
 	return in.app().Run(line.flagsFirst())

@@ -33,7 +33,7 @@ func (in *invocation) ending(err error) progress.Ending {
 		ending.Stopped, ending.RetryAt = stop.Reason, stop.RetryAt
 		if in.command.scope&(inRun|inEmbed) != 0 && !in.dryRun {
 			ending.Kept, ending.Next = kept(stop.Reason, in.summary), in.nextSteps(stop)
-		} else if in.command.scope&(inMerge|inCancel|inPrune) != 0 {
+		} else if in.command.scope&(inMerge|inCancel|inPrune) != 0 && stop.Reason != runner.ErrInvalidJob {
 			ending.Kept, ending.Next = "Every stored answer is kept.", in.nextSteps(stop)
 		}
 	default:
@@ -61,7 +61,7 @@ func (in *invocation) exitCode(reason runner.Reason) int {
 func (in *invocation) usageAdvice() string {
 	switch {
 	case in.command == nil:
-		return "See batchllm --help. To try it with no key: " + demoCommand
+		return "See batchllm --help."
 	case in.command.scope&(inRun|inEmbed) != 0:
 		return "Nothing was sent. See batchllm " + in.command.name + " --help."
 	default:

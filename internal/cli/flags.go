@@ -26,7 +26,7 @@ var groups = []*group{
 
 var outputFlags = []*option{
 	newOption("output", "FILE", inJobs|inReport|inMerge, into(name, func(s *settings) *string { return &s.output }),
-		"the output file, or - for standard output"),
+		"the file to write"),
 }
 
 var planFlags = []*option{
@@ -150,7 +150,7 @@ var fileFlags = []*option{
 		"code page of the input, such as windows-1252 (default: UTF-8)"),
 	newOption("skip-invalid", "", inJobs, into(onOff, func(s *settings) *bool { return &s.job.Input.SkipInvalid }),
 		"make a broken row an error row, rather than stop"),
-	newOption("output-format", "NAME", inJobs|inMerge, into(name, func(s *settings) *string { return &s.job.Output.Format }),
+	newOption("output-format", "NAME", inJobs, into(name, func(s *settings) *string { return &s.job.Output.Format }),
 		"jsonl, csv, openai or npy (default: by extension)"),
 	newOption("keep-fields", "A,B|none", inJobs, (*settings).addKeptFields,
 		"fields of the input to copy to the output (default: all)"),

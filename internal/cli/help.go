@@ -9,25 +9,24 @@ const (
 	helpColumns = 80
 	// usageColumn is where the description of a flag starts.
 	usageColumn = 26
-	demoCommand = "batchllm run prompts.jsonl -o out.jsonl --provider demo"
 )
 
 const aboutProgram = `Run a file of prompts or texts against an LLM API, as fast as its limits allow.
 
-  echo '{"prompt": "Say hello"}' > prompts.jsonl
-  ` + demoCommand + `
+  echo '{"prompt": "Say hello"}' | batchllm run - -o - --provider demo
+  batchllm run prompts.jsonl -o out.jsonl --model gpt-5-mini
 
-The demo needs no key. For a real model, set its key and use --model instead.
+The demo needs no key. A real model needs one, in a variable: OPENAI_API_KEY.
 Interrupted? Run the same command again: it sends only what is missing.
 `
 
 const aboutRun = `Send each row of INPUT to a model, and write the answers in input order.
 
-  ` + demoCommand + `
+  batchllm run prompts.jsonl -o out.jsonl --provider demo
   batchllm run prompts.jsonl -o out.jsonl --model gpt-5-mini --max-cost 5
 
 A row is {"id": "a", "prompt": "..."}, or has "messages", or is any data with
---template. INPUT is a file, a folder, or - for standard input.
+--template. INPUT is a file or a folder; - is standard input or output.
 Interrupted? Run the same command again: it sends only what is missing.
 `
 
@@ -37,7 +36,7 @@ const aboutEmbed = `Embed each row of INPUT, and write the vectors in input orde
   batchllm embed docs/ -o vectors.npy --chunk 512 --model text-embedding-3-small
 
 A row is {"id": "a", "text": "..."}, or is any data with --field or --template.
-INPUT is a file, a folder, or - for standard input.
+INPUT is a file or a folder; - is standard input or output.
 Run the same command again to send only what is new, changed or missing.
 `
 
@@ -62,7 +61,7 @@ const aboutReport = `Write one self-contained HTML page about a job. OUT is the 
 
   batchllm report out.jsonl
 
-The page goes to OUT.report.html, unless -o names another file.
+The page goes to OUT.report.html, unless -o names another file, or -.
 `
 
 const aboutMerge = `Join the outputs of a job's shards, in input order: JSONL or .npy.

@@ -66,7 +66,7 @@ func (b *bar) line(now time.Time, p runner.Progress) string {
 	if columns < minGaugeColumns {
 		return figures(now, p, columns-1)
 	}
-	width := min(max(6, columns/3-20), 40)
+	width := min(max(6, columns/3-18), 40)
 	if b.gauge == nil || width != b.gaugeWidth || b.gauge.GetMax() != p.Total {
 		b.gauge, b.gaugeWidth = newGauge(p.Total, width), width
 	}

@@ -47,9 +47,9 @@ func TestBarAt80Columns(t *testing.T) {
 	limited.Waiting = "token limit"
 	down.Waiting, down.WaitUntil = "the service to come back", now.Add(30*time.Second)
 	for want, p := range map[string]runner.Progress{
-		" 42% [=>....]  4,200/10,000, 1.2k/min, 4m 50s left, $0.31":                   busy,
-		" 42% [=>....]  4.2k/10k, 1.2k/min, 4m 50s left, $0.31, waiting: token limit": limited,
-		" 42% [=>....]  4.2k/10k, 4m 50s left, $0.31, the service to come back (30s)": down,
+		" 42% [==>.....]  4,200/10,000, 1.2k/min, 4m 50s left, $0.31":                   busy,
+		" 42% [==>.....]  4.2k/10k, 1.2k/min, 4m 50s left, $0.31, waiting: token limit": limited,
+		" 42% [==>.....]  4.2k/10k, 4m 50s left, $0.31, the service to come back (30s)": down,
 	} {
 		b := bar{columns: func() int { return 80 }}
 		if got := b.line(now, p); got != want {

@@ -105,7 +105,7 @@ func limitsOf(opening runner.Opening, options Options) []string {
 		limits = append(limits, aside("at most "+human.Count(most)+" in flight", options.Source("concurrency")))
 	}
 	if len(limits) == 0 {
-		return []string{"none given: learned from the provider"}
+		return []string{"none given, so the provider's own apply"}
 	}
 	return limits
 }
