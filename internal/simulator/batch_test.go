@@ -23,7 +23,7 @@ func batchFile(lines int) string {
 	return content.String()
 }
 
-func (c client) upload(t *testing.T, content string) string {
+func (c client) upload(t testing.TB, content string) string {
 	t.Helper()
 	var body strings.Builder
 	form := multipart.NewWriter(&body)
@@ -42,7 +42,7 @@ func (c client) createBatch(fileID string) exchange {
 }
 
 // submit returns the path of a new batch at OpenAI.
-func (c client) submit(t *testing.T, content string) string {
+func (c client) submit(t testing.TB, content string) string {
 	t.Helper()
 	return "/batches/" + at(c.createBatch(c.upload(t, content)).expect(t, 200, "status", "validating").body, "id")
 }
@@ -56,7 +56,7 @@ func (c client) createMessageBatch(lines int) exchange {
 }
 
 // results returns the lines of one of a batch's result files.
-func (c client) results(t *testing.T, batch exchange, member string) []string {
+func (c client) results(t testing.TB, batch exchange, member string) []string {
 	t.Helper()
 	id := at(batch.body, member)
 	if id == "null" {
@@ -225,4 +225,18 @@ func TestDemoKeepsItsBatchesBetweenProcesses(t *testing.T) {
 			process().get(input).expect(t, 404)
 		}
 	})
+}
+
+func BenchmarkBatch(b *testing.B) {
+	for _, lines := range []int{10, 100_000} {
+		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
+			content := batchFile(lines)
+			for b.Loop() {
+				c := clientOf(New(Config{}))
+				if got := c.results(b, c.get(c.submit(b, content)), "output_file_id"); len(got) != lines {
+					b.Fatalf("%d results", len(got))
+				}
+			}
+		})
+	}
 }

@@ -93,7 +93,7 @@ func at(document, path string) string {
 }
 
 // expect checks a reply's status, and its body against pairs of path and value.
-func (e exchange) expect(t *testing.T, status int, pairs ...string) exchange {
+func (e exchange) expect(t testing.TB, status int, pairs ...string) exchange {
 	t.Helper()
 	if e.err != nil || e.status != status {
 		t.Fatalf("got status %d, error %v, body %s; want status %d", e.status, e.err, e.body, status)
