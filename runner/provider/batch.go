@@ -91,6 +91,8 @@ type BatchError struct {
 	Reply Reply
 	// OverQueueLimit says that a smaller batch, or the same one later, may be accepted.
 	OverQueueLimit bool
+
+	unsent bool
 }
 
 func (e *BatchError) Error() string { return e.Reply.Failure.Message }
@@ -100,25 +102,28 @@ func (e *BatchError) Unwrap() error { return e.Reply.Failure }
 // after the work was done, and a 408 or 409 says nothing either way.
 func (e *BatchError) Refused() bool {
 	status := e.Reply.Failure.HTTPStatus
-	return e.Reply.Trouble == Unreachable || e.Reply.Trouble == OutOfFiles ||
+	return e.unsent || e.Reply.Trouble == Unreachable || e.Reply.Trouble == OutOfFiles ||
 		status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusConflict
 }
 
 type batchRules struct {
 	limits BatchLimits
-	// endpointPrefix comes before an endpoint's path in a batch's order.
-	endpointPrefix string
+	// importsFiles says that a file cannot be used until it has been processed.
+	importsFiles bool
+	// bareEndpoints says that an order names its endpoint with no /v1.
+	bareEndpoints bool
 }
 
 var (
 	openAIBatchRules = batchRules{
-		BatchLimits{Requests: 50_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Second, CancelTime: 10 * time.Minute, Tagged: true}, "/v1",
+		limits: BatchLimits{Requests: 50_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Second, CancelTime: 10 * time.Minute, Tagged: true},
 	}
 	azureBatchRules = batchRules{
-		BatchLimits{Requests: 100_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Minute, CancelTime: 10 * time.Minute, Tagged: true}, "",
+		limits:       BatchLimits{Requests: 100_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Minute, CancelTime: 10 * time.Minute, Tagged: true},
+		importsFiles: true, bareEndpoints: true,
 	}
 	demoBatchRules = batchRules{
-		BatchLimits{Requests: 50_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Second, CancelTime: 10 * time.Second, Tagged: true}, "/v1",
+		limits: BatchLimits{Requests: 50_000, Bytes: 200e6, Inputs: 50_000, PollFloor: time.Second, CancelTime: 10 * time.Second, Tagged: true},
 	}
 	anthropicBatchRules = batchRules{
 		// The bytes leave room for what Create puts around the lines.
@@ -132,7 +137,7 @@ func (c *Client) Batches() (BatchAPI, bool) {
 	case c.spec.batches.limits.Requests == 0:
 		return nil, false
 	case c.spec.Name == anthropic:
-		return messageBatches{}, true
+		return messageBatches{c}, true
 	}
-	return fileBatches{}, true
+	return fileBatches{c}, true
 }

@@ -70,7 +70,7 @@ func decodeChat(text []byte) Reply {
 	if isError(choice.Error) || choice.FinishReason == "error" {
 		return failedMidway(choice.Error, usage)
 	}
-	end := chatEnding(choice.FinishReason)
+	end := endingOf(choice.FinishReason)
 	if choice.Message == nil && end == finished {
 		return notAnAnswer(text)
 	}
@@ -89,18 +89,4 @@ func decodeChat(text []byte) Reply {
 		answer.ToolCalls = array([]jsontext.Value{typed("function").with("function", message.FunctionCall).json()})
 	}
 	return answered(answer, end, message.Refusal.text)
-}
-
-// chatEnding knows the words of other dialects too, which relays pass on.
-func chatEnding(reason string) ending {
-	switch reason {
-	case "length", "model_length", "max_tokens", "MAX_TOKENS", "model_context_window_exceeded", "pause_turn", "abort", "insufficient_system_resource":
-		return cutShort
-	case "refusal":
-		return refused
-	}
-	if hasAnyPrefix(reason, "content_filter", "SAFETY", "RECITATION", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII") {
-		return filtered
-	}
-	return finished
 }

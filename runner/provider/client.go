@@ -177,9 +177,7 @@ func (c *Client) Do(ctx context.Context, call Call) Reply {
 	reply := c.exchange(ctx, http.MethodPost, c.endpoint(shape.API), bytesPayload(body), func(body io.Reader) Reply {
 		return c.readReply(body, shape)
 	})
-	if shape.API == record.EmbeddingsAPI {
-		shareUsage(&reply, func(i int) int { return len(call.Requests[i].Text) })
-	}
+	shareUsage(&reply, shape, func(i int) int { return len(call.Requests[i].Text) })
 	if shape.API == record.ChatAPI {
 		c.learnCapField(call.Requests[0], body, &reply)
 	}

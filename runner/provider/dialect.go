@@ -158,6 +158,20 @@ const (
 	refused
 )
 
+// endingOf knows the words of every dialect, since relays pass them on.
+func endingOf(reason string) ending {
+	switch reason {
+	case "length", "model_length", "max_tokens", "MAX_TOKENS", "model_context_window_exceeded", "pause_turn", "abort", "insufficient_system_resource":
+		return cutShort
+	case "refusal":
+		return refused
+	}
+	if hasAnyPrefix(reason, "content_filter", "SAFETY", "RECITATION", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII") {
+		return filtered
+	}
+	return finished
+}
+
 // answered judges an answer that was paid for.
 func answered(answer record.Answer, end ending, refusal string) Reply {
 	empty := answer.ToolCalls == nil && strings.TrimSpace(answer.Text) == ""

@@ -149,7 +149,7 @@ var specs = []*Spec{
 	},
 	{
 		Name: demo, BaseURL: "http://demo.invalid/v1",
-		ChatModel: "demo", EmbedModel: "demo-embed", APIs: allOpenAIAPIs,
+		ChatModel: "demo-chat", EmbedModel: "demo-embed", APIs: allOpenAIAPIs,
 		capField: maxCompletionTokens,
 		embeds:   embedRules{limit: openAIPack},
 		batches:  demoBatchRules,

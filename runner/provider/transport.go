@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
 // protocolResets counts the HTTP/2 streams that a server ended with PROTOCOL_ERROR. net/http
@@ -18,26 +20,26 @@ var protocolResets atomic.Int64
 func NewTransport() *http.Transport {
 	// Keep-alives stop a NAT from dropping a connection that is silent while a model thinks.
 	dialer := &net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}
-	return &http.Transport{
+	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         dialer.DialContext,
 		TLSClientConfig:     &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 		TLSHandshakeTimeout: 20 * time.Second,
-		ForceAttemptHTTP2:   true,
 		// The runner bounds the requests in flight, and so the connections.
 		MaxIdleConnsPerHost: math.MaxInt,
 		// Many servers close an idle connection after five seconds. A request that crosses
 		// that close fails with no way to tell whether it was billed, so we close first.
 		IdleConnTimeout:        4 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
-		HTTP2: &http.HTTP2Config{
-			SendPingTimeout: time.Minute,
-			PingTimeout:     30 * time.Second,
-			CountError: func(kind string) {
-				if kind == "recv_rststream_PROTOCOL_ERROR" {
-					protocolResets.Add(1)
-				}
-			},
-		},
 	}
+	// The copy of HTTP/2 inside net/http does not report resets. This fails only if done twice.
+	if h2, err := http2.ConfigureTransports(transport); err == nil {
+		h2.ReadIdleTimeout, h2.PingTimeout = time.Minute, 30*time.Second
+		h2.CountError = func(kind string) {
+			if kind == "recv_rststream_PROTOCOL_ERROR" {
+				protocolResets.Add(1)
+			}
+		}
+	}
+	return transport
 }

@@ -64,7 +64,10 @@ func (w *wireUsage) usage() record.Usage {
 }
 
 // shareUsage divides a pack's tokens among its answers by their texts' sizes. The shares add up to the whole.
-func shareUsage(reply *Reply, size func(i int) int) {
+func shareUsage(reply *Reply, shape BatchShape, size func(i int) int) {
+	if shape.API != record.EmbeddingsAPI {
+		return
+	}
 	var total, sofar, given int64
 	for i := range reply.Answers {
 		total += int64(max(1, size(i)))
