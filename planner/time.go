@@ -41,8 +41,9 @@ func (w Work) seconds(requests float64) float64 {
 	latency := w.Load.Latency.Seconds()
 	sending, inFlight := 0.0, requests
 	if plan := Sustain(w.Limits, w.Load); plan.Binding != "" {
-		// The first request waits for nothing.
-		sending = max(0, (requests-1)*60/plan.RequestsPerMinute-w.Burst.Seconds())
+		// With no burst at all, the first request still waits for nothing.
+		interval := 60 / plan.RequestsPerMinute
+		sending = max(0, requests*interval-max(w.Burst.Seconds(), interval))
 		if sending > 0 {
 			inFlight = min(inFlight, float64(plan.Concurrency))
 		}

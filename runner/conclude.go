@@ -97,7 +97,6 @@ func (l *lane) summarize(now time.Time) Lane {
 	measured := &report.Measured
 	report.Limits, report.Binding, report.Used = state.Limits, state.Plan.Binding, state.Used
 	report.LatencySeconds = l.latency.Seconds() / float64(max(1, measured.Answers))
-	measured.Learned, measured.BurstSeconds, measured.Slots = state.Learned, state.BurstSeconds, state.Slots
-	measured.ChargedTokens, measured.CapCharged, measured.CapAdded = state.Load.Tokens, state.CapCharged, state.CapAdded
+	l.measure(measured, state)
 	return report
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
+	"github.com/batchllm/batchllm/runner/throttle"
 )
 
 // SurveyModel is Survey for a job with no input: it returns no work, but the price and
@@ -67,28 +68,47 @@ func (w ModelWork) ForecastJob(job *Job) forecast.Job {
 }
 
 func (l Lane) forecastLane() forecast.Lane {
-	lane := forecast.Lane{
+	return forecast.Lane{
 		Endpoint:        l.Endpoint,
 		Items:           l.Answered,
 		Usage:           l.Usage,
 		Answers:         l.Measured.Answers,
 		EstimatedTokens: l.Measured.EstimatedTokens,
-		CapTokens:       l.Measured.CapTokens,
 		Learned:         l.Measured.Learned,
 		Burst:           planner.Seconds(l.Measured.BurstSeconds),
-		ChargedTokens:   l.Measured.ChargedTokens,
-		LongestOutput:   l.Measured.LongestOutput,
-		Slots:           l.Measured.Slots,
+		Cap:             l.Measured.capRule(),
+		ChargeFactor:    l.Measured.ChargeFactor,
+		PeakPerMinute:   l.Measured.PeakPerMinute,
+		Full:            l.Measured.Slots > 0,
 		Latency:         planner.Seconds(l.LatencySeconds),
 		Slowest:         planner.Seconds(l.Measured.SlowestSeconds),
+		LongestOutput:   l.Measured.LongestOutput,
 	}
+}
+
+func (m *Measured) capRule() forecast.CapRule {
 	switch {
-	case l.Measured.CapAdded:
-		lane.Cap = forecast.CapAdded
-	case l.Measured.CapCharged:
-		lane.Cap = forecast.CapAtLeast
+	case m.CapAdded:
+		return forecast.CapAdded
+	case m.CapCharged:
+		return forecast.CapAtLeast
+	default:
+		return forecast.CapIgnored
 	}
-	return lane
+}
+
+// measure completes a lane's totals with what its throttle and its meter found.
+func (l *lane) measure(m *Measured, state throttle.State) {
+	m.Learned, m.Slots, m.PeakPerMinute = state.Learned, state.Slots, l.meter.PeakPerMinute()
+	m.CapCharged, m.CapAdded, m.BurstSeconds = state.CapCharged, state.CapAdded, state.BurstSeconds
+	if rate := state.Plan.RequestsPerMinute; rate > 0 && l.report.Throttled > 0 {
+		// The run met the limit, so what it got away with counts for more than what the headers promise.
+		m.BurstSeconds = min(cmp.Or(m.BurstSeconds, time.Minute.Seconds()), l.meter.HeadStart(rate))
+	}
+	meanCap := float64(m.CapTokens) / float64(max(1, m.Answers))
+	if due := m.capRule().Charge(state.Load.InputTokens, state.Load.OutputTokens, meanCap); due > 0 {
+		m.ChargeFactor = state.Load.Tokens / due
+	}
 }
 
 // expect forecasts a run. It leaves out the cost if a price is unknown, and the

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner/provider"
@@ -37,6 +38,7 @@ type lane struct {
 	report   Lane
 	inFlight int
 	latency  time.Duration // summed over the answers
+	meter    forecast.Meter
 	// announced are the limits of which the user was last told.
 	announced   planner.Limits
 	announcedAt time.Time

@@ -70,6 +70,7 @@ func (l *lane) count(a *attempt) {
 	case a.abandoned:
 	case a.reply.Verdict == provider.Answered:
 		l.latency += a.latency
+		l.meter.Answer(a.began, a.latency, a.reply.Usage)
 		measured.Answers++
 		measured.EstimatedTokens += a.demand.InputTokens
 		measured.CapTokens += a.demand.MaxTokens

@@ -82,8 +82,8 @@ type Measured struct {
 	// Answers counts the live requests that were answered, and EstimatedTokens is their rough input estimate.
 	Answers         int `json:"answers"`
 	EstimatedTokens int `json:"estimated_tokens"`
-	// ChargedTokens is the mean charge of a request against the token limit, where that is known.
-	ChargedTokens float64 `json:"charged_tokens,omitzero"`
+	// ChargeFactor is what the token limit took for each token that was due by its rule.
+	ChargeFactor float64 `json:"charge_factor,omitzero"`
 	// CapTokens is the sum of the output caps that those answers were sent with. CapCharged says that
 	// the token limit counts a cap in full, and CapAdded that it does so on top of the input.
 	CapTokens  int  `json:"cap_tokens,omitzero"`
@@ -95,6 +95,8 @@ type Measured struct {
 	BurstSeconds float64 `json:"burst_seconds,omitzero"`
 	// Slots is the concurrency that fills a server with no quota, if it was reached.
 	Slots int `json:"slots,omitzero"`
+	// PeakPerMinute is the answers a minute in the best half of the run.
+	PeakPerMinute float64 `json:"peak_per_minute,omitzero"`
 	// SlowestSeconds and LongestOutput are the extremes among the answers.
 	SlowestSeconds float64 `json:"slowest_seconds,omitzero"`
 	LongestOutput  int     `json:"longest_output,omitzero"`

@@ -42,6 +42,10 @@ func habitsOf(provider string) habits {
 		return habits{limits: planner.Limits{RPM: 3_000, TPM: 4_000_000}, cap: CapAtLeast}
 	case "ollama":
 		return habits{slots: 1}
+	case "llamacpp":
+		return habits{slots: 4}
+	case "vllm":
+		return habits{slots: 32}
 	default:
 		return habits{limits: entryTier}
 	}

@@ -5,6 +5,7 @@ package forecast
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/batchllm/batchllm/io/record"
@@ -95,7 +96,7 @@ func Of(job Job) Forecast {
 
 	result.Work = f.work(likely, result.Quota)
 	result.CacheReadsFree, result.LongestOutput = f.habits.cacheReadsFree, f.past.longestOutput
-	result.LatencySeconds = f.latency(likely)
+	result.LatencySeconds = Figure{result.Work.Load.Latency.Seconds(), f.latency(likely).Source}
 	result.ChargedTokens, result.Cap = f.charged(likely, result)
 	result.Plan = Pace(result.Work)
 	result.PaceSource = cmp.Or(result.Quota.Sources[result.Plan.Binding], result.Quota.Concurrency.Source, Assumed)
@@ -109,13 +110,17 @@ func Of(job Job) Forecast {
 }
 
 func (f forecaster) work(each item, quota Quota) planner.Work {
-	load := f.load(each)
+	load, slots := f.load(each), quota.Concurrency.Value
+	if whole := max(1, math.Round(slots)); slots > 0 {
+		// A measured concurrency is a fraction. Round it, and keep the pace that it stands for.
+		load.Latency, slots = planner.Seconds(load.Latency.Seconds()*whole/slots), whole
+	}
 	return planner.Work{
 		Requests:       f.Requests,
 		Load:           load,
 		Limits:         quota.Limits,
 		Burst:          planner.Seconds(quota.BurstSeconds.Value),
-		MaxConcurrency: int(quota.Concurrency.Value),
+		MaxConcurrency: int(slots),
 		Slowest:        f.slowest(load.Latency),
 		RequestsPerDay: f.Stated.RequestsPerDay,
 	}

@@ -25,9 +25,9 @@ func job(changes ...func(*Job)) Job {
 // trial found that rows half as long are billed 20% over their estimate, write 100 tokens and are charged their cap.
 func trial(changes ...func(*Lane)) func(*Job) {
 	lane := Lane{
-		Endpoint: "a", Items: 200, Answers: 200, EstimatedTokens: 200 * 500, CapTokens: 200 * 2000,
+		Endpoint: "a", Items: 200, Answers: 200, EstimatedTokens: 200 * 500,
 		Usage:   record.Usage{InputTokens: 200 * 600, OutputTokens: 200 * 100},
-		Learned: planner.Limits{RPM: 5000, TPM: 1e6}, Burst: time.Minute, ChargedTokens: 2000, Cap: CapAtLeast,
+		Learned: planner.Limits{RPM: 5000, TPM: 1e6}, Burst: time.Minute, ChargeFactor: 1, Cap: CapAtLeast,
 		Latency: 3 * time.Second,
 	}
 	for _, change := range changes {
@@ -45,6 +45,7 @@ func TestFigures(t *testing.T) {
 	charged := func(f Forecast) Figure { return f.ChargedTokens }
 	pace := func(f Forecast) Figure { return Figure{f.Plan.RequestsPerMinute, f.PaceSource} }
 	counted := func(exact bool) func(*Job) { return func(j *Job) { j.Each.Counted, j.Each.Exact = 900, exact } }
+	unlimited := func(l *Lane) { l.Learned, l.PeakPerMinute = planner.Limits{}, 33 }
 	writes := func(items, each int) func(*Lane) {
 		return func(l *Lane) { l.Items, l.Usage.OutputTokens = items, items*each }
 	}
@@ -73,7 +74,7 @@ func TestFigures(t *testing.T) {
 		{"OpenAI is assumed to count the cap", job(), charged, Figure{2000, Assumed}},
 		{"Azure adds it to the input", job(func(j *Job) { j.Provider = "azure" }), charged, Figure{3000, Assumed}},
 		{"a lower cap after the trial lowers the charge", job(trial(), func(j *Job) { j.Each.Cap = 1500 }), charged, Figure{1500, Measured}},
-		{"a trial overrules the provider's habit", job(trial(func(l *Lane) { l.Cap, l.ChargedTokens = CapIgnored, 700 })), charged, Figure{1300, Measured}},
+		{"a trial overrules the provider's habit", job(trial(func(l *Lane) { l.Cap, l.ChargeFactor = CapIgnored, 1.1 })), charged, Figure{1430, Measured}},
 
 		{"with no limits an entry tier is assumed", job(), pace, Figure{1000, Assumed}},
 		{"one given limit is the only one", job(func(j *Job) { j.Ceilings.RPM = 9000 }), pace, Figure{9000, Given}},
@@ -82,6 +83,9 @@ func TestFigures(t *testing.T) {
 		{"a higher one does not", job(trial(), func(j *Job) { j.Ceilings.TPM = 9e6 }), pace, Figure{500, Measured}},
 		{"a share of them", job(trial(), func(j *Job) { j.Share = 0.6 }), pace, Figure{300, Measured}},
 		{"a pool adds up its endpoints", job(trial(), trial(func(l *Lane) { l.Endpoint, l.Learned.TPM = "b", 3e6 }), func(j *Job) { j.Endpoints = 2 }), pace, Figure{2000, Measured}},
+		{"a full server goes at its peak", job(trial(unlimited, func(l *Lane) { l.Full = true })), pace, Figure{33, Measured}},
+		{"one that never filled may go faster", job(trial(unlimited)), pace, Figure{33, Assumed}},
+		{"a full server beats a quota", job(trial(func(l *Lane) { l.PeakPerMinute, l.Full = 33, true })), pace, Figure{33, Measured}},
 		{"concurrency can bind", job(trial(), func(j *Job) { j.Concurrency = 5 }), pace, Figure{100, Given}},
 	}
 	for _, tt := range tests {

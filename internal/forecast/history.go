@@ -18,10 +18,10 @@ type history struct {
 	usage record.Usage
 
 	// The rest is of live requests alone.
-	answers, estimatedTokens, capTokens int
-	liveUsage                           record.Usage
-	totalLatency, slowest               time.Duration
-	longestOutput                       int
+	answers, estimatedTokens int
+	liveUsage                record.Usage
+	totalLatency, slowest    time.Duration
+	longestOutput            int
 
 	// newest holds the newest live lane of each endpoint.
 	newest []Lane
@@ -41,7 +41,6 @@ func recall(lanes []Lane) history {
 		if lane.Answers > 0 && (h.answers < enoughItems || !seen) {
 			h.answers += lane.Answers
 			h.estimatedTokens += lane.EstimatedTokens
-			h.capTokens += lane.CapTokens
 			h.liveUsage.Add(lane.Usage)
 			h.totalLatency += lane.Latency * time.Duration(lane.Answers)
 			h.slowest = max(h.slowest, lane.Slowest)
@@ -77,4 +76,14 @@ func (h history) billedPerEstimated() float64 {
 		return 0
 	}
 	return float64(h.liveUsage.InputTokens) / float64(h.estimatedTokens)
+}
+
+// held returns the requests that an endpoint had in hand at its peak, by Little's law.
+func (h history) held() float64 {
+	return h.mean(func(lane Lane) float64 { return lane.PeakPerMinute }) * h.totalLatency.Minutes() / float64(max(1, h.answers))
+}
+
+// full reports whether the servers were seen at their limit.
+func (h history) full() bool {
+	return len(h.newest) > 0 && !slices.ContainsFunc(h.newest, func(lane Lane) bool { return !lane.Full })
 }

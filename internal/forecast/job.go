@@ -64,17 +64,18 @@ type Lane struct {
 	// Items got a billed answer, by either route, and Usage is theirs.
 	Items int
 	Usage record.Usage
-	// Answers counts the live requests that were answered. EstimatedTokens and CapTokens are their sums.
-	Answers, EstimatedTokens, CapTokens int
+	// Answers counts the live requests that were answered. EstimatedTokens is the sum of theirs.
+	Answers, EstimatedTokens int
 
 	// Learned are the provider's own limits, of which Burst can be spent at once.
 	Learned planner.Limits
 	Burst   time.Duration
-	// ChargedTokens is the mean charge of a request against the token limit, by the rule Cap.
-	ChargedTokens float64
-	Cap           CapRule
-	// Slots is the concurrency that fills a server with no quota.
-	Slots            int
+	// Cap is the token limit's rule, and ChargeFactor what it really took for each token due by that rule.
+	ChargeFactor float64
+	Cap          CapRule
+	// PeakPerMinute is the pace of answers at its best. Full says that the server could go no faster.
+	PeakPerMinute    float64
+	Full             bool
 	Latency, Slowest time.Duration
 	LongestOutput    int
 }

@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/batchllm/batchllm/io/record"
@@ -19,18 +18,23 @@ type Quota struct {
 }
 
 func (f forecaster) quota() Quota {
-	quota := Quota{Sources: map[planner.Dimension]Source{}}
+	quota := Quota{Sources: map[planner.Dimension]Source{}, BurstSeconds: Figure{0, Assumed}}
 	endpoints, share := float64(max(1, f.Endpoints)), cmp.Or(f.Share, 1)
-	slots := Figure{f.past.mean(func(lane Lane) float64 { return float64(lane.Slots) }), Measured}
-	slots = lower(Figure{float64(f.Concurrency), Given}, slots)
-
 	for _, dimension := range planner.Dimensions {
 		limit := lower(Figure{f.Ceilings.Of(dimension), Given}, Figure{f.past.limit(dimension), Measured})
 		if limit.Value > 0 {
 			quota.set(dimension, limit.Value*share*endpoints, limit.Source)
 		}
 	}
-	if len(quota.Sources) == 0 && slots.Value == 0 {
+	slots := Figure{float64(f.Concurrency), Given}
+	// With a limit in sight, a server that never filled says nothing of its size.
+	unbound := len(quota.Sources) == 0 && f.Concurrency == 0
+	switch held := f.past.held(); {
+	case held > 0 && f.past.full():
+		slots = lower(slots, Figure{held, Measured})
+	case held > 0 && unbound:
+		slots = Figure{held, Assumed}
+	case unbound:
 		slots = Figure{float64(f.habits.slots), Assumed}
 		for _, dimension := range planner.Dimensions {
 			if limit := f.habits.limits.Of(dimension); limit > 0 {
@@ -39,9 +43,8 @@ func (f forecaster) quota() Quota {
 		}
 	}
 	if slots.Value > 0 {
-		quota.Concurrency = Figure{math.Round(slots.Value * endpoints), slots.Source}
+		quota.Concurrency = Figure{slots.Value * endpoints, slots.Source}
 	}
-	quota.BurstSeconds = Figure{0, Assumed}
 	if burst := f.past.mean(func(lane Lane) float64 { return lane.Burst.Seconds() }); burst > 0 {
 		quota.BurstSeconds = Figure{burst, Measured}
 	}
@@ -64,19 +67,13 @@ func lower(a, b Figure) Figure {
 // capRule returns how the token limit counts an output cap, and the factor by which
 // real charges differed from that rule, as they do under another way of counting tokens.
 func (f forecaster) capRule() (rule CapRule, correction Figure) {
-	past := f.past
-	charged := past.mean(func(lane Lane) float64 { return lane.ChargedTokens })
-	if charged == 0 {
+	// A throttle learns these from the headers of many replies.
+	const enoughAnswers = 20
+	factor := f.past.mean(func(lane Lane) float64 { return lane.ChargeFactor })
+	if factor == 0 || f.past.newest[0].Answers < enoughAnswers {
 		return f.habits.cap, Figure{1, Assumed}
 	}
-	rule = past.newest[0].Cap
-	usage := past.liveUsage
-	input := f.counted(past.perAnswer(usage.InputTokens), past.perAnswer(usage.CachedTokens))
-	if usage.InputTokens == 0 {
-		input = past.perAnswer(past.estimatedTokens)
-	}
-	byRule := rule.Charge(input, past.perAnswer(usage.OutputTokens), past.perAnswer(past.capTokens))
-	return rule, Figure{charged / cmp.Or(byRule, charged), Measured}
+	return f.past.newest[0].Cap, Figure{factor, Measured}
 }
 
 // counted returns the part of an input that counts against limits.
@@ -117,7 +114,10 @@ func (f forecaster) latency(each item) Figure {
 		return Figure{assumedLatency(each.output).Seconds(), Assumed}
 	}
 	seconds := past.totalLatency.Seconds() / float64(past.answers)
-	if written := past.perAnswer(past.liveUsage.OutputTokens); written > 0 && f.Kind == record.Chat {
+	switch written := past.perAnswer(past.liveUsage.OutputTokens); {
+	case f.Kind == record.Embed && past.estimatedTokens > 0:
+		seconds *= f.Each.Estimated * f.itemsPerRequest() / past.perAnswer(past.estimatedTokens)
+	case written > 0:
 		seconds *= assumedLatency(each.output).Seconds() / assumedLatency(written).Seconds()
 	}
 	return Figure{seconds, Measured}
@@ -125,7 +125,8 @@ func (f forecaster) latency(each item) Figure {
 
 // slowest scales the slowest answer seen so far to another mean latency.
 func (f forecaster) slowest(latency time.Duration) time.Duration {
-	if f.past.totalLatency == 0 {
+	// At a full server a slow answer is one that queued, which the pace already allows for.
+	if f.past.totalLatency == 0 || f.past.full() {
 		return 0
 	}
 	mean := f.past.totalLatency.Seconds() / float64(f.past.answers)

@@ -9,6 +9,7 @@ import (
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
+	"github.com/batchllm/batchllm/runner"
 )
 
 // An advice is a change to the job, and what it would gain.
@@ -25,7 +26,7 @@ type advice struct {
 // worthwhile is the least share of time or cost that a change must save to be mentioned.
 const worthwhile = 0.03
 
-func (p *Plan) advise() []advice {
+func (p *Plan) advise(job *runner.Job) []advice {
 	var all []advice
 	slowest := p.slowest()
 	for _, c := range slowest.changes(p.batch == nil || p.batch.TooLate) {
@@ -34,7 +35,9 @@ func (p *Plan) advise() []advice {
 		}
 	}
 	all = append(all, slowest.cautions()...)
-	if p.batch == nil && p.priced && p.sized && p.likely.CostUSD > 0 && allHaveBatchAPI(p.parts) {
+	// A server that speaks OpenAI's dialect seldom has its Batch API.
+	relay := len(job.Endpoints) > 0 && job.Endpoints[0].BaseURL != "" && slowest.work.Provider != "azure"
+	if p.batch == nil && p.priced && p.sized && p.likely.CostUSD > 0 && allHaveBatchAPI(p.parts) && !relay {
 		cost := p.likely.CostUSD * planner.BatchDiscount
 		all = append(all, advice{Topic: "batch_api", SavedUSD: p.likely.CostUSD - cost, Text: fmt.Sprintf(
 			"The Batch API (--batch-api) costs half: %s. It may take 24 hours, unless you add a --deadline.", human.Dollars(cost))})

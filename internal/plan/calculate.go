@@ -19,6 +19,9 @@ func Calculate(job runner.Job, o Options) (*Plan, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	if len(job.Endpoints) == 0 {
+		job.Endpoints = homeOf(modelOf(&job))
+	}
 	work, err := describe(job, o)
 	if err != nil {
 		return nil, err
@@ -69,10 +72,7 @@ func enoughToCalculate(limits runner.Limits, o Options, priced bool) error {
 
 // describe makes the work that the calculator's figures stand for: --rows like requests, or one.
 func describe(job runner.Job, o Options) (runner.ModelWork, error) {
-	model := cmp.Or(job.Overrides.Model, job.Defaults.Model)
-	if len(job.Endpoints) == 0 {
-		job.Endpoints = homeOf(model)
-	}
+	model := modelOf(&job)
 	endpoint := job.Endpoints[0]
 	wantsPrice := (o.Rows > 0 || o.PerMonth > 0) && len(o.Compare) == 0 && job.Money.Price == nil
 	if spec, known := provider.Lookup(cmp.Or(endpoint.Provider, "openai")); known && model == "" && wantsPrice && endpoint.BaseURL == "" {
@@ -98,3 +98,5 @@ func homeOf(model string) []runner.Endpoint {
 	}
 	return []runner.Endpoint{{}}
 }
+
+func modelOf(job *runner.Job) string { return cmp.Or(job.Overrides.Model, job.Defaults.Model) }

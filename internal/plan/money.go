@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
+	"github.com/batchllm/batchllm/runner/provider"
 )
 
 // A month is the cost of running the whole job again and again.
@@ -112,15 +114,26 @@ type batchRoute struct {
 	TooLate bool      `json:"live_from_start,omitzero"`
 }
 
-// cancelTime is the longest that providers say a cancellation takes.
-const cancelTime = 10 * time.Minute
+// cancelTime returns the longest that a cancellation takes at any of the endpoints.
+func cancelTime(endpoints []runner.Endpoint) (longest time.Duration) {
+	for _, endpoint := range endpoints {
+		client, err := provider.New(provider.Config{Provider: cmp.Or(endpoint.Provider, "openai"), BaseURL: endpoint.BaseURL})
+		if err != nil {
+			continue
+		}
+		if api, has := client.Batches(); has {
+			longest = max(longest, api.Limits().CancelTime)
+		}
+	}
+	return longest
+}
 
 // batchRoute works out the route, and raises the plan's costs to those of the live route where that may be taken.
-func (p *Plan) batchRoute(deadline, now time.Time) *batchRoute {
+func (p *Plan) batchRoute(job *runner.Job, now time.Time) *batchRoute {
 	route := &batchRoute{}
 	worst := p.likely.CostUSD
-	if !deadline.IsZero() {
-		route.LeaveAt = planner.LeaveBatchAt(deadline, p.likely.Time, cancelTime)
+	if !job.Deadline.IsZero() {
+		route.LeaveAt = planner.LeaveBatchAt(job.Deadline, p.likely.Time, cancelTime(job.Endpoints))
 		route.TooLate = !route.LeaveAt.After(now)
 		worst, p.ceiling.CostUSD = p.likely.LiveCostUSD, p.ceiling.LiveCostUSD
 	}

@@ -83,7 +83,7 @@ func (p *Plan) complete(job *runner.Job, o Options, whole []part) (*Plan, error)
 	now := time.Now()
 	p.kind, p.total = job.Kind, sum(p.parts)
 	if job.BatchAPI && len(p.parts) > 0 {
-		p.batch = p.batchRoute(job.Deadline, now)
+		p.batch = p.batchRoute(job, now)
 	}
 	if o.PerMonth > 0 {
 		p.month = monthOf(sum(whole), o.PerMonth)
@@ -95,7 +95,7 @@ func (p *Plan) complete(job *runner.Job, o Options, whole []part) (*Plan, error)
 		}
 	}
 	if len(p.parts) > 0 {
-		p.advice = p.advise()
+		p.advice = p.advise(job)
 		p.warnings = p.warn(job, now)
 	}
 	return p, nil

@@ -74,6 +74,9 @@ func (p *Plan) writeResult(out *page) {
 	slowest := p.slowest()
 	pace := fmt.Sprintf("%s: %s requests a minute, %s in flight",
 		wordsFor(slowest.Plan.Binding).bound, amount(slowest.Plan.RequestsPerMinute), human.Count(slowest.Plan.Concurrency))
+	if items, requests := float64(slowest.job.Items), float64(slowest.job.Requests); items != requests {
+		pace += fmt.Sprintf(" (%s texts a minute)", amount(slowest.Plan.RequestsPerMinute*items/requests))
+	}
 	if slowest.PaceSource == forecast.Assumed {
 		pace += ", on assumed limits"
 	}
@@ -130,7 +133,7 @@ func (p *Plan) writeAdvice(out *page) {
 
 // writeFirstRequest shows the request unwrapped, so that it can be copied, but cuts a picture or a book short.
 func (p *Plan) writeFirstRequest(out *page) {
-	const mostLines, mostCharacters = 60, 1000
+	const mostInAll, mostInALine = 2500, 1000
 	if p.workload == nil || p.workload.FirstBody == nil {
 		return
 	}
@@ -141,13 +144,13 @@ func (p *Plan) writeFirstRequest(out *page) {
 	_ = body.Indent(jsontext.WithIndent("  "))
 	shown, cut := 0, false
 	for line := range strings.SplitSeq(string(body), "\n") {
-		if shown++; shown > mostLines {
+		if shown > mostInAll {
 			out.line("  …")
 			cut = true
 			break
 		}
-		clipped := human.Clip(line, mostCharacters)
-		cut = cut || clipped != line
+		clipped := human.Clip(line, mostInALine)
+		cut, shown = cut || clipped != line, shown+max(width(clipped), pageWidth/2)
 		out.line("  " + clipped)
 	}
 	if cut {

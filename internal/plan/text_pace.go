@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
@@ -62,7 +63,7 @@ func (p *part) inputNote() string {
 	case p.job.Each.Estimated == 0:
 		return "no --tokens was given"
 	case p.InputBilled:
-		return "as the provider counted earlier answers"
+		return "scaled to the provider's own counts"
 	case p.work.Counted == 0:
 		return "four bytes a token"
 	case p.work.Exact:
@@ -135,13 +136,14 @@ func (p *part) writeTime(out *page, title string) {
 
 	sameDay := p.Work
 	sameDay.RequestsPerDay = 0
-	noBurst := sameDay
-	noBurst.Burst = 0
-	if saved := planner.Time(noBurst) - planner.Time(sameDay); saved > 0 {
-		rows = append(rows, []string{fmt.Sprintf("less the opening burst (%s)", p.Quota.BurstSeconds.Source), human.Duration(saved)})
+	if burst := min(p.Work.Burst, steady); burst > 0 && p.Plan.Binding != "" {
+		steady -= burst
+		rows = append(rows, []string{fmt.Sprintf("less the opening burst (%s)", p.Quota.BurstSeconds.Source), human.Duration(burst)})
 	}
-	if tail := planner.Time(noBurst) - steady; tail > 0 {
+	if tail := planner.Time(sameDay) - steady; tail >= time.Millisecond {
 		rows = append(rows, []string{"plus the wait for the last answers", human.Duration(tail)})
+	} else if tail <= -time.Second {
+		rows = append(rows, []string{"less the first request, which goes at once", human.Duration(-tail)})
 	}
 	if perDay := p.job.Stated.RequestsPerDay; perDay > 0 {
 		rows = append(rows, []string{fmt.Sprintf("%s ÷ %s a day, rounded up", requests, amount(perDay)), human.Plural(p.days(), "day")})

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/internal/simulator"
+	"github.com/batchllm/batchllm/internal/simulator/quota"
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+	"github.com/batchllm/batchllm/runner"
+)
+
+// A scenario is a job and the provider that it meets.
+type scenario struct {
+	name string
+	// rows are about so many words long.
+	rows, words int
+	provider    string
+	job         runner.Job
+	server      simulator.Config
+}
+
+func limit(dimension planner.Dimension, amount float64) quota.Limit {
+	return quota.Limit{Dimension: dimension, Amount: amount}
+}
+
+func limits(charge quota.Charge, limits ...quota.Limit) quota.Config {
+	return quota.Config{Charge: charge, Limits: limits}
+}
+
+func chat(model string, maxTokens int) runner.Job {
+	return runner.Job{Overrides: record.Settings{Model: model, MaxTokens: maxTokens}}
+}
+
+func writing(base, perToken time.Duration) simulator.Latency {
+	return simulator.Latency{Base: base, PerOutputToken: perToken}
+}
+
+// skewed gives log-normal answer lengths: most near the median, and a few several times as long.
+func skewed(median, sigma float64) func(*simulator.Request) int {
+	return func(request *simulator.Request) int {
+		hash := fnv.New64a()
+		hash.Write([]byte(request.Prompt))
+		return 1 + int(median*math.Exp(sigma*rand.New(rand.NewPCG(hash.Sum64(), 0)).NormFloat64()))
+	}
+}
+
+const ms = time.Millisecond
+
+func scenarios() []scenario {
+	cached := chat("claude-haiku-4-5", 2000)
+	cached.Overrides.System = prose(rand.New(rand.NewPCG(1, 1)), 3200)
+	local := chat("local", 512)
+	local.Money.Price = &planner.Price{Input: 0.05, Output: 0.2}
+	embed := runner.Job{Kind: record.Embed, Overrides: record.Settings{Model: "text-embedding-3-small", Dimensions: 8}}
+	return []scenario{
+		{"token-bound, cap charged", 3000, 150, "openai", chat("gpt-6-luna", 1500), simulator.Config{
+			Quota:   limits(quota.Larger, limit(planner.Requests, 5000), limit(planner.Tokens, 800_000)),
+			Latency: writing(600*ms, 15*ms), OutputLength: skewed(200, 0.5)}},
+		{"request-bound, enforced by the second", 3000, 30, "openai", chat("gpt-6-luna", 100), simulator.Config{
+			Quota: limits(quota.Larger, limit(planner.Requests, 600), limit(planner.Tokens, 2e6),
+				quota.Limit{Dimension: planner.Requests, Amount: 600, Window: time.Second, Hidden: true}),
+			Latency: writing(400*ms, 15*ms), OutputTokens: simulator.Range{Min: 10, Max: 60}}},
+		{"output-bound Anthropic, cached prefix", 1500, 80, "anthropic", cached, simulator.Config{
+			Quota: quota.Config{Charge: quota.Actual, CacheReadsFree: true, Limits: []quota.Limit{
+				limit(planner.Requests, 1000), limit(planner.InputTokens, 450_000), limit(planner.OutputTokens, 90_000)}},
+			Latency: writing(700*ms, 12*ms), OutputLength: skewed(400, 0.4), BytesPerToken: 3.4}},
+		{"self-hosted, 8 slots", 2000, 100, "", local, simulator.Config{
+			Slots: 8, Latency: writing(200*ms, 25*ms), OutputLength: skewed(120, 0.4)}},
+		{"embeddings", 10_000, 70, "openai", embed, simulator.Config{
+			Quota:   limits(quota.Larger, limit(planner.Requests, 3000), limit(planner.Tokens, 250_000)),
+			Latency: simulator.Latency{Base: 200 * ms, PerInputToken: 20 * time.Microsecond},
+			Pack:    simulator.PackLimit{Inputs: 2048, Tokens: 300_000}, BytesPerToken: 4.6}},
+	}
+}
+
+func prose(random *rand.Rand, words int) string {
+	vocabulary := strings.Fields("the of a river market slowly between yellow question harbour in seven report under travels window and because kitchen")
+	var text strings.Builder
+	for range words {
+		text.WriteString(vocabulary[random.IntN(len(vocabulary))] + " ")
+	}
+	return text.String()
+}
+
+// setUp writes an input whose rows grow longer towards its end, and connects the job to its simulator.
+func (s scenario) setUp(t *testing.T) runner.Job {
+	job, dir, random := s.job, t.TempDir(), rand.New(rand.NewPCG(uint64(s.rows), 7))
+	var input strings.Builder
+	for row := range s.rows {
+		words := float64(s.words) * (0.5 + float64(row)/float64(s.rows)) * (0.5 + random.Float64())
+		input.WriteString(`"` + strconv.Itoa(row) + " " + prose(random, int(words)) + "\"\n")
+	}
+	job.Input.Path, job.Output.Path = filepath.Join(dir, "in.jsonl"), filepath.Join(dir, "out.jsonl")
+	if err := os.WriteFile(job.Input.Path, []byte(input.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	job.Transport = simulator.New(s.server)
+	job.Endpoints = []runner.Endpoint{{Provider: s.provider, Key: "test"}}
+	if s.provider == "" {
+		job.Endpoints[0].BaseURL = "http://localhost:8080/v1"
+	}
+	return job
+}
+
+func run(t *testing.T, job runner.Job) runner.Summary {
+	t.Helper()
+	summary, err := runner.Run(t.Context(), job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return summary
+}
+
+func TestForecastAfterATrial(t *testing.T) {
+	for _, s := range scenarios() {
+		t.Run(s.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				job := s.setUp(t)
+				trial := job
+				trial.Select.Random = trialRows
+				run(t, trial)
+				time.Sleep(2 * time.Minute)
+
+				plan, err := ForJob(t.Context(), job, Options{})
+				text, doc := render(t, plan, err)
+				full := run(t, job)
+
+				timeError, costError := *doc.Seconds/full.Seconds-1, *doc.CostUSD/full.CostUSD-1
+				t.Logf("| %s | %s | %s | %s | %+.1f%% | $%.4f | $%.4f | %+.1f%% |", s.name, human.Count(s.rows),
+					human.Seconds(*doc.Seconds), human.Seconds(full.Seconds), 100*timeError, *doc.CostUSD, full.CostUSD, 100*costError)
+				if math.Abs(timeError) > 0.1 || math.Abs(costError) > 0.1 || *doc.CeilingCostUSD < full.CostUSD {
+					t.Errorf("the plan was not within 10%%, or its ceiling was passed:\n%s\nThe run's lanes: %+v", text, full.Lanes)
+				}
+			})
+		})
+	}
+}
