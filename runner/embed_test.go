@@ -1,0 +1,102 @@
+package runner_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/batchllm/batchllm/internal/simulator"
+	"github.com/batchllm/batchllm/internal/simulator/quota"
+	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
+	"github.com/batchllm/batchllm/runner"
+)
+
+func TestABadTextFailsAloneAndRepeatsAreSentOnce(t *testing.T) {
+	texts := numbered(3000)
+	for _, reply := range []*simulator.Reply{refusal(400, "invalid_request_error", "no"), refusal(500, "server_error", "oops")} {
+		inRig(t, simulator.Config{Dimensions: 8, Script: refusing(reply, texts[0], texts[1500])}, func(r *rig) {
+			rows := slices.Concat(texts, texts[:100])
+			r.input(rows...)
+			r.job.Kind = record.Embed
+			if summary := r.run(runner.ErrRowsFailed); summary.Requests > 100 || r.took > 3*time.Minute {
+				r.Errorf("%d requests in %v", summary.Requests, r.took)
+			}
+			r.wantAnswers(rows, texts[0], texts[1500])
+			r.wantNoneRepaid()
+		})
+	}
+}
+
+func TestAnUnknownServersPackSizeIsLearned(t *testing.T) {
+	script := func(request *simulator.Request) *simulator.Reply {
+		if len(request.Inputs) > 20 {
+			return refusal(400, "invalid_request_error", "no")
+		}
+		return nil
+	}
+	for _, config := range []simulator.Config{{Script: script}, {Pack: simulator.PackLimit{Inputs: 20}}, {Pack: simulator.PackLimit{Tokens: 100}}} {
+		config.Dimensions = 8
+		inRig(t, config, func(r *rig) {
+			texts := numbered(10_000)
+			r.input(texts...)
+			r.job.Kind = record.Embed
+			if summary := r.sends(len(texts)); summary.Failed > 150 || summary.Requests > 1200 {
+				r.Errorf("%d requests, %d of them refused", summary.Requests, summary.Failed)
+			}
+			r.wantAnswers(texts)
+		})
+	}
+}
+
+func TestPacksSuitASmallQuotaAndTheCeiling(t *testing.T) {
+	config := simulator.Config{Dimensions: 8, Quota: quota.Config{Limits: []quota.Limit{{Dimension: planner.Tokens, Amount: 1000}}}}
+	inRig(t, config, func(r *rig) {
+		texts := numbered(1000)
+		r.input(texts...)
+		r.job.Kind = record.Embed
+		summary := r.sends(len(texts))
+		if ideal := time.Duration(summary.Usage.InputTokens-1000) * time.Minute / 1000; r.took > ideal*11/10 {
+			r.Errorf("took %v, where %v would do", r.took, ideal)
+		}
+	})
+	inRig(t, simulator.Config{}, func(r *rig) {
+		r.input(numbered(100)...)
+		r.job.Kind, r.job.Limits.Pack = record.Embed, 7
+		if r.sends(100); r.server.Ledger().LargestPack != 7 {
+			r.Errorf("the largest pack had %d texts", r.server.Ledger().LargestPack)
+		}
+	})
+}
+
+func TestEditingAFewDocumentsSendsFewTokens(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 4}, func(r *rig) {
+		random, words := rand.New(rand.NewPCG(5, 5)), strings.Fields("the party shall give notice of any delay in payment or delivery within ten days")
+		paragraph := func() string {
+			var text strings.Builder
+			for range 20 + random.IntN(60) {
+				text.WriteString(words[random.IntN(len(words))] + " ")
+			}
+			return text.String() + "so it goes.\n\n"
+		}
+		documents := make([]string, 300)
+		for at := range documents {
+			for range 12 {
+				documents[at] += paragraph()
+			}
+		}
+		r.input(documents...)
+		r.job.Kind, r.job.Rows.Chunk = record.Embed, 128
+		whole := r.run("").Usage.InputTokens
+		for at := range 3 {
+			documents[100*at] = fmt.Sprint("A new first paragraph, number ", at, ".\n\n", documents[100*at])
+		}
+		r.input(documents...)
+		if share := float64(r.run("").Usage.InputTokens) / float64(whole); share == 0 || share > 0.005 {
+			r.Errorf("an insertion in 1%% of the documents sent %.2f%% of the tokens", 100*share)
+		}
+	})
+}
