@@ -45,7 +45,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"merge a b":                            "-o is missing",
 		"status a b":                           "takes one OUT",
 		"status out --rpm 5":                   "--rpm is a flag of run, embed and plan, not of status",
-		run + "--modle m":                      "did you mean --model?",
+		run + "--mdoel m":                      "did you mean --model?",
 		run + "--provider antropic":            "did you mean anthropic?",
 		run + "--chunk 5":                      "--chunk is a flag of embed and plan, not of run",
 		run + "--tokens 5":                     "--tokens is a flag of plan",

@@ -48,19 +48,19 @@ func (in *invocation) completion(_ context.Context, args []string) error {
 	if !ok {
 		return fmt.Errorf("there is no completion for %q; use bash or zsh", shell)
 	}
-	values := caseArm("completion", []string{"bash", "zsh"})
+	var values, flags strings.Builder
+	values.WriteString(caseArm("completion", []string{"bash", "zsh"}))
 	for _, o := range allOptions {
-		values += caseArm(dashed(o.name), o.choices())
+		values.WriteString(caseArm(dashed(o.name), o.choices()))
 	}
-	var flags string
 	for _, c := range commands() {
 		own := []string{"--help"}
 		for _, o := range c.options() {
 			own = append(own, dashed(o.name))
 		}
-		flags += "  " + caseArm(c.name, own)
+		flags.WriteString("  " + caseArm(c.name, own))
 	}
-	return in.print(fmt.Sprintf(script, values, strings.Join(commandNames(0), " ")+" help --help --version", flags))
+	return in.print(fmt.Sprintf(script, values.String(), strings.Join(commandNames(0), " ")+" help --help --version", flags.String()))
 }
 
 func caseArm(pattern string, choices []string) string {

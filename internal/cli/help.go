@@ -131,12 +131,12 @@ func helpOf(c *command) string {
 }
 
 func programHelp() string {
-	list := "Commands:\n"
+	var list strings.Builder
 	for _, c := range commands() {
-		list += entry(c.name+" "+c.arguments, c.purpose)
+		list.WriteString(entry(c.name+" "+c.arguments, c.purpose))
 	}
 	more := "batchllm COMMAND --help lists a command's flags; --version prints the version.\n"
-	return strings.Join([]string{aboutProgram, list, more, aboutExitCodes}, "\n")
+	return strings.Join([]string{aboutProgram, "Commands:\n" + list.String(), more, aboutExitCodes}, "\n")
 }
 
 func (o *option) synopsis() string {

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
+	"io"
 	"os"
 
 	"github.com/batchllm/batchllm/internal/compose"
@@ -46,12 +46,26 @@ func (in *invocation) openForPeek() *source.Reader {
 	options := source.Options{Format: input.Format, Encoding: input.Encoding}
 	var rows *source.Reader
 	if input.Reader != nil {
-		buffered := bufio.NewReaderSize(input.Reader, peekBytes)
-		input.Reader = buffered
-		start, _ := buffered.Peek(peekBytes)
-		rows, _ = source.NewReader(bytes.NewReader(bytes.Clone(start)), stdio, options)
+		rows, _ = source.NewReader(startOf(&input.Reader), stdio, options)
 	} else if info, err := os.Stat(input.Path); err == nil && info.Mode().IsRegular() {
 		rows, _ = source.Open(input.Path, options)
 	}
 	return rows
+}
+
+// startOf returns the first bytes of a stream, and leaves them in it. A redirected file stays
+// a file, so that the runner can still see whether the output would replace it.
+func startOf(stream *io.Reader) io.Reader {
+	if file, ok := (*stream).(*os.File); ok {
+		if offset, err := file.Seek(0, io.SeekCurrent); err == nil {
+			return io.NewSectionReader(file, offset, peekBytes)
+		}
+	}
+	start, err := io.ReadAll(io.LimitReader(*stream, peekBytes))
+	if err == nil && len(start) < peekBytes {
+		*stream = bytes.NewReader(start) // a terminal would wait for a second end of input
+	} else {
+		*stream = io.MultiReader(bytes.NewReader(start), *stream)
+	}
+	return bytes.NewReader(start)
 }

@@ -17,7 +17,7 @@ const (
 	echoWindow = 25 * time.Millisecond
 	// exitGrace is how long a cancelled job has to tidy up. One that is stuck on a pipe is
 	// left behind, which loses nothing: its answers are in the journal.
-	exitGrace = 2 * time.Second
+	exitGrace = time.Second
 )
 
 // A task is a call of the runner.
