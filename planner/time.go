@@ -13,6 +13,9 @@ type Work struct {
 	// Burst is how much of a limit can be spent at once: a minute for a full
 	// bucket, a second where the limit is enforced by the second.
 	Burst time.Duration
+	// Rolling says that the limit is a count over the last Burst, so that what
+	// is spent at once comes back at once, where a bucket refills steadily.
+	Rolling bool
 	// MaxConcurrency is the most requests in flight. Zero means as many as it takes.
 	MaxConcurrency int
 	// Slowest is the longest latency among a few hundred answers. Zero means Load.Latency.
@@ -44,6 +47,10 @@ func (w Work) seconds(requests float64) float64 {
 		// With no burst at all, the first request still waits for nothing.
 		interval := 60 / plan.RequestsPerMinute
 		sending = max(0, requests*interval-max(w.Burst.Seconds(), interval))
+		if window := w.Burst.Seconds(); w.Rolling && window > 0 {
+			// The slack keeps a rounding error from adding a whole window.
+			sending = math.Ceil(sending/window-1e-9) * window
+		}
 		if sending > 0 {
 			inFlight = min(inFlight, float64(plan.Concurrency))
 		}

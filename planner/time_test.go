@@ -21,6 +21,8 @@ func TestTime(t *testing.T) {
 		{"a steady rate, then the last answer", planner.Work{Requests: 101, Limits: perSecond, Load: load}, 105 * second},
 		{"the lower limit sets the rate", planner.Work{Requests: 101, Limits: planner.Limits{RPM: 60, TPM: 3000}, Load: load}, 205 * second},
 		{"a burst is a head start", planner.Work{Requests: 101, Limits: perSecond, Load: load, Burst: time.Minute}, 46 * second},
+		{"a rolling count gives back a minute at a time", planner.Work{Requests: 121, Limits: perSecond, Load: load, Burst: time.Minute, Rolling: true}, 125 * second},
+		{"and two full minutes need one wait", planner.Work{Requests: 120, Limits: perSecond, Load: load, Burst: time.Minute, Rolling: true}, 65 * second},
 		{"a job within the burst goes at once", planner.Work{Requests: 50, Limits: perSecond, Load: load, Burst: time.Minute}, 5 * second},
 		{"hundreds in flight wait for the slowest", planner.Work{Requests: 500, Load: load, Slowest: 30 * second}, 30 * second},
 		{"with no limit, concurrency sets the rate", planner.Work{Requests: 100, Load: load, MaxConcurrency: 4}, 125 * second},

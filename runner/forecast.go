@@ -49,6 +49,8 @@ func (w ModelWork) ForecastJob(job *Job) forecast.Job {
 			Cap:       float64(w.CapTokens) / float64(max(1, w.Items-w.Uncapped)),
 			Uncapped:  float64(w.Uncapped) / items,
 		},
+		Long:            forecast.Long{Items: min(1, float64(w.LongItems)/items), Input: min(1, float64(w.LongTokens)/float64(max(1, w.EstimatedTokens)))},
+		LargestBound:    w.LargestBound,
 		MaxOutputTokens: w.MaxOutputTokens,
 		Price:           w.Price,
 		Route:           record.Live,
@@ -65,6 +67,15 @@ func (w ModelWork) ForecastJob(job *Job) forecast.Job {
 		result.Earlier = append(result.Earlier, lane.forecastLane())
 	}
 	return result
+}
+
+// noteLength counts an item that is long enough to cost more.
+func (w *ModelWork) noteLength(p *piece, price *planner.Price) {
+	w.LargestBound = max(w.LargestBound, p.bound)
+	if price != nil && price.Long.Above > 0 && p.tokens > price.Long.Above {
+		w.LongItems++
+		w.LongTokens += p.tokens
+	}
 }
 
 func (l Lane) forecastLane() forecast.Lane {

@@ -80,6 +80,7 @@ func (in *intake) expect(g *group, request *record.Request, p *piece) {
 	g.work.Items++
 	g.work.EstimatedTokens += p.tokens
 	g.work.BoundTokens += p.bound
+	g.work.noteLength(p, g.lanes[0].price)
 	if outputCap := g.lanes[0].endpoint.client.OutputCap(request); outputCap > 0 {
 		g.work.CapTokens += outputCap * choices(request)
 	} else if request.Kind == record.Chat {

@@ -37,6 +37,10 @@ type ModelWork struct {
 	Exact       bool `json:"exact"`
 	// SharedTokens is the part of EstimatedTokens in prefixes that a prompt cache will hold.
 	SharedTokens int `json:"shared_tokens,omitzero"`
+	// LongItems, of LongTokens by the estimate, pay the price's surcharge on long prompts. LargestBound is the most for any one item.
+	LongItems    int `json:"long_items,omitzero"`
+	LongTokens   int `json:"long_tokens,omitzero"`
+	LargestBound int `json:"largest_bound,omitzero"`
 	// CapTokens is the sum of the output caps that will be sent. Uncapped items have none.
 	CapTokens int `json:"cap_tokens"`
 	Uncapped  int `json:"uncapped"`

@@ -34,22 +34,17 @@ func (f forecaster) bill(each item, route record.Route) Bill {
 	if f.Price == nil {
 		return Bill{}
 	}
-	// The cost of a million tokens is their price, once the mean item has decided on the surcharge.
-	price := *f.Price
-	if price.Long.Above > 0 && each.input > float64(price.Long.Above) {
-		price.Long.Above = 1
-	} else {
-		price.Long = planner.Surcharge{}
+	// The cost of a million tokens is their price. The surcharge is spread over all of them.
+	price, long := *f.Price, f.Price.Long
+	price.Long = planner.Surcharge{}
+	onInput, onOutput := 1+(long.Input-1)*each.long.Input, 1+(long.Output-1)*each.long.Items
+	charge := func(tokens, surcharge float64, usage record.Usage) Charge {
+		return Charge{tokens * float64(f.Items), surcharge * price.Cost(usage, route)}
 	}
-	charge := func(tokens float64, price planner.Price, usage record.Usage) Charge {
-		usage.InputTokens = million
-		return Charge{tokens * float64(f.Items), price.Cost(usage, route)}
-	}
-	outputOnly := planner.Price{Output: price.Output, Long: price.Long}
 	return Bill{
-		Input:      charge(max(0, each.input-each.cached-each.written), price, record.Usage{}),
-		Cached:     charge(each.cached, price, record.Usage{CachedTokens: million}),
-		CacheWrite: charge(each.written, price, record.Usage{CacheWriteTokens: million}),
-		Output:     charge(each.output, outputOnly, record.Usage{OutputTokens: million}),
+		Input:      charge(max(0, each.input-each.cached-each.written), onInput, record.Usage{InputTokens: million}),
+		Cached:     charge(each.cached, onInput, record.Usage{CachedTokens: million}),
+		CacheWrite: charge(each.written, onInput, record.Usage{CacheWriteTokens: million}),
+		Output:     charge(each.output, onOutput, record.Usage{OutputTokens: million}),
 	}
 }

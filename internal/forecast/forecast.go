@@ -92,7 +92,7 @@ func Of(job Job) Forecast {
 	result.MeasuredItems, result.InputBilled = f.past.items, f.past.billedPerEstimated() > 0
 	likely := item{input: result.InputTokens.Value, output: result.OutputTokens.Value}
 	result.CachedTokens, likely.written = f.cacheTokens(likely.input)
-	likely.cached = result.CachedTokens.Value
+	likely.cached, likely.long = result.CachedTokens.Value, cmp.Or(job.Long, f.longIf(likely.input))
 
 	result.Work = f.work(likely, result.Quota)
 	result.CacheReadsFree, result.LongestOutput = f.habits.cacheReadsFree, f.past.longestOutput
@@ -115,7 +115,10 @@ func (f forecaster) work(each item, quota Quota) planner.Work {
 		// A measured concurrency is a fraction. Round it, and keep the pace that it stands for.
 		load.Latency, slots = planner.Seconds(load.Latency.Seconds()*whole/slots), whole
 	}
+	// A ceiling or a share is kept over a rolling minute, whatever the provider's own limit is like.
+	rolling := quota.Sources[planner.Sustain(quota.Limits, load).Binding] == Given || f.Share > 0 && f.Share < 1
 	return planner.Work{
+		Rolling:        rolling,
 		Requests:       f.Requests,
 		Load:           load,
 		Limits:         quota.Limits,
@@ -163,6 +166,7 @@ func (f forecaster) worst(likely item) (worst item, bounded bool) {
 	if f.Stated.Tokens > 0 {
 		worst.input = likely.input
 	}
+	worst.long = f.longIf(max(worst.input, float64(f.LargestBound)))
 	if f.Price != nil && f.Price.CacheWrite > f.Price.Input {
 		worst.written = worst.input
 	}

@@ -109,6 +109,9 @@ func TestCost(t *testing.T) {
 		{"with no cap the model bounds an answer", job(trial(), func(j *Job) { j.Each.Uncapped, j.MaxOutputTokens = 0.5, 8000 }), 34, 100 + 500},
 		{"with no bound there is no ceiling", job(trial(), func(j *Job) { j.Each.Uncapped = 0.5 }), 34, 0},
 		{"long prompts cost more", job(trial(), func(j *Job) { j.Price.Long = planner.Surcharge{Above: 1000, Input: 2, Output: 1.5} }), 48 + 15, 200 + 300},
+		{"a few long prompts among short ones", job(trial(), func(j *Job) {
+			j.Price.Long, j.Long, j.LargestBound = planner.Surcharge{Above: 100_000, Input: 5, Output: 5}, Long{Items: 0.005, Input: 0.75}, 600_000
+		}), 24*4 + 10*1.02, 5 * 300},
 		{"embeddings have no output", job(func(j *Job) { j.Kind, j.Price = record.Embed, &planner.Price{Input: 2} }), 20, 80},
 		{"no price", job(func(j *Job) { j.Price = nil }), 0, 0},
 	}

@@ -14,6 +14,10 @@ type Job struct {
 	Items, Requests int
 	// Each is the mean item.
 	Each Item
+	// Long is the part that pays Price's surcharge. Where it is zero, the mean item decides for all.
+	Long Long
+	// LargestBound is the most that any one item's input can be billed as.
+	LargestBound int
 	// MaxOutputTokens is the model's own bound on an answer.
 	MaxOutputTokens int
 
@@ -49,6 +53,9 @@ type Item struct {
 
 // MeanCap spreads the caps over all the items, capped or not.
 func (i Item) MeanCap() float64 { return i.Cap * (1 - i.Uncapped) }
+
+// Long holds the shares, up to 1, of the items and of their input that are long prompts.
+type Long struct{ Items, Input float64 }
 
 // Stated holds figures that the user gave, which beat all others.
 type Stated struct {

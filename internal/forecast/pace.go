@@ -21,7 +21,7 @@ func (f forecaster) quota() Quota {
 	quota := Quota{Sources: map[planner.Dimension]Source{}, BurstSeconds: Figure{0, Assumed}}
 	endpoints, share := float64(max(1, f.Endpoints)), cmp.Or(f.Share, 1)
 	for _, dimension := range planner.Dimensions {
-		limit := lower(Figure{f.Ceilings.Of(dimension), Given}, Figure{f.past.limit(dimension), Measured})
+		limit := lower(Figure{f.past.limit(dimension), Measured}, Figure{f.Ceilings.Of(dimension), Given})
 		if limit.Value > 0 {
 			quota.set(dimension, limit.Value*share*endpoints, limit.Source)
 		}

@@ -72,4 +72,15 @@ func (f forecaster) cacheTokens(input float64) (read Figure, written float64) {
 }
 
 // An item is the tokens of the mean item, in one case or another.
-type item struct{ input, cached, written, output float64 }
+type item struct {
+	input, cached, written, output float64
+	long                           Long
+}
+
+// longIf returns the part of the job that pays the surcharge if every item has so much input.
+func (f forecaster) longIf(input float64) Long {
+	if f.Price != nil && f.Price.Long.Above > 0 && input > float64(f.Price.Long.Above) {
+		return Long{1, 1}
+	}
+	return Long{}
+}

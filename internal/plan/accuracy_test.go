@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/internal/simulator"
 	"github.com/batchllm/batchllm/internal/simulator/quota"
@@ -84,6 +85,42 @@ func scenarios() []scenario {
 	}
 }
 
+// otherScenarios differ from the first five in every number and in kind.
+func otherScenarios() []scenario {
+	priced := func(job runner.Job, change func(*runner.Job)) runner.Job {
+		job.Money.Price = &planner.Price{Input: 1, Output: 3}
+		change(&job)
+		return job
+	}
+	plain := priced(chat("m", 400), func(*runner.Job) {})
+	usual, lengths := writing(500*ms, 10*ms), skewed(90, 0.5)
+	window := func(dimension planner.Dimension, amount float64, algorithm quota.Algorithm) quota.Limit {
+		return quota.Limit{Dimension: dimension, Amount: amount, Algorithm: algorithm}
+	}
+	return []scenario{
+		{"fixed window, input plus cap", 2500, 200, "", plain, simulator.Config{
+			Quota: limits(quota.Sum, window(planner.Tokens, 200_000, quota.Fixed)), Latency: usual, OutputLength: lengths}},
+		{"sliding window, real tokens", 2500, 120, "", plain, simulator.Config{
+			Quota: limits(quota.Actual, window(planner.Tokens, 70_000, quota.Sliding)), Latency: usual, OutputLength: lengths, BytesPerToken: 3}},
+		{"no headers, only 429s", 2000, 40, "", plain, simulator.Config{
+			Quota:   limits(quota.Larger, quota.Limit{Dimension: planner.Requests, Amount: 240, Window: 5 * time.Second}),
+			Headers: simulator.NoHeaders, Latency: usual, OutputLength: lengths}},
+		{"--rpm 150", 2000, 40, "", priced(plain, func(j *runner.Job) { j.Limits.PerMinute.RPM = 150 }), simulator.Config{
+			Latency: usual, OutputLength: lengths}},
+		{"--share 50%", 2500, 40, "", priced(plain, func(j *runner.Job) { j.Limits.Share = 0.5 }), simulator.Config{
+			Quota: limits(quota.Larger, limit(planner.Requests, 500)), Latency: usual, OutputLength: lengths}},
+		{"--concurrency 12", 2000, 40, "", priced(plain, func(j *runner.Job) { j.Limits.Concurrency = 12 }), simulator.Config{
+			Quota: limits(quota.Larger, limit(planner.Requests, 5000)), Latency: usual, OutputLength: lengths}},
+		{"5% of attempts fail", 2500, 40, "", plain, simulator.Config{
+			Quota: limits(quota.Larger, limit(planner.Requests, 400)), Latency: usual, OutputLength: lengths,
+			Faults: map[simulator.Fault]float64{simulator.ServerError: 0.05}}},
+		{"slow, very uneven answers", 2500, 60, "openai", chat("gpt-6.1-terra", 0), simulator.Config{
+			Quota: limits(quota.Actual, limit(planner.Tokens, 300_000)), Latency: writing(2000*ms, 20*ms), OutputLength: skewed(700, 0.8)}},
+		{"Ollama, one slot", 600, 60, "ollama", plain, simulator.Config{Slots: 1, Queue: 512, Latency: usual, OutputLength: lengths}},
+		{"vLLM, 32 slots", 3000, 60, "vllm", plain, simulator.Config{Slots: 32, Latency: writing(300*ms, 30*ms), OutputLength: lengths}},
+	}
+}
+
 func prose(random *rand.Rand, words int) string {
 	vocabulary := strings.Fields("the of a river market slowly between yellow question harbour in seven report under travels window and because kitchen")
 	var text strings.Builder
@@ -105,7 +142,8 @@ func (s scenario) setUp(t *testing.T) runner.Job {
 	if err := os.WriteFile(job.Input.Path, []byte(input.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	job.Transport = simulator.New(s.server)
+	// A few of the longest answers are cut at the cap.
+	job.Transport, job.Rerun.MaxErrorShare = simulator.New(s.server), 0.02
 	job.Endpoints = []runner.Endpoint{{Provider: s.provider, Key: "test"}}
 	if s.provider == "" {
 		job.Endpoints[0].BaseURL = "http://localhost:8080/v1"
@@ -123,26 +161,43 @@ func run(t *testing.T, job runner.Job) runner.Summary {
 }
 
 func TestForecastAfterATrial(t *testing.T) {
-	for _, s := range scenarios() {
+	for _, s := range append(scenarios(), otherScenarios()...) {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
-				job := s.setUp(t)
-				trial := job
-				trial.Select.Random = trialRows
-				run(t, trial)
-				time.Sleep(2 * time.Minute)
-
-				plan, err := ForJob(t.Context(), job, Options{})
-				text, doc := render(t, plan, err)
-				full := run(t, job)
-
-				timeError, costError := *doc.Seconds/full.Seconds-1, *doc.CostUSD/full.CostUSD-1
-				t.Logf("| %s | %s | %s | %s | %+.1f%% | $%.4f | $%.4f | %+.1f%% |", s.name, human.Count(s.rows),
-					human.Seconds(*doc.Seconds), human.Seconds(full.Seconds), 100*timeError, *doc.CostUSD, full.CostUSD, 100*costError)
-				if math.Abs(timeError) > 0.1 || math.Abs(costError) > 0.1 || *doc.CeilingCostUSD < full.CostUSD {
+				text, doc, full := s.planAndRun(t)
+				if math.Abs(*doc.Seconds/full.Seconds-1) > 0.1 || math.Abs(*doc.CostUSD/full.CostUSD-1) > 0.1 || *doc.CeilingCostUSD < full.CostUSD {
 					t.Errorf("the plan was not within 10%%, or its ceiling was passed:\n%s\nThe run's lanes: %+v", text, full.Lanes)
 				}
 			})
 		})
 	}
+}
+
+// Two hundred texts are a pack or two, which cannot show how many a server works on at once.
+func TestForecastFromTooSmallATrialSaysSo(t *testing.T) {
+	job := runner.Job{Kind: record.Embed, Overrides: record.Settings{Model: "e"}, Money: runner.Money{Price: &planner.Price{Input: 1}}}
+	s := scenario{"self-hosted embeddings, 2 slots", 6000, 60, "llamacpp", job, simulator.Config{
+		Slots: 2, Dimensions: 8, Latency: simulator.Latency{Base: 20 * ms, PerInputToken: ms}}}
+	synctest.Test(t, func(t *testing.T) {
+		if text, doc, full := s.planAndRun(t); doc.Source != forecast.Assumed || *doc.Seconds < full.Seconds {
+			t.Errorf("want a pace that is cautious and called assumed; the run took %.0fs:\n%s", full.Seconds, text)
+		}
+	})
+}
+
+// planAndRun makes a trial, plans the rest, runs it, and logs a row of the table in docs/planning.md.
+func (s scenario) planAndRun(t *testing.T) (text string, doc document, full runner.Summary) {
+	job := s.setUp(t)
+	trial := job
+	trial.Select.Random = trialRows
+	run(t, trial)
+	time.Sleep(2 * time.Minute) // the limits fill up again while the plan is read
+
+	text, doc = forJob(t, job, Options{})
+	full = run(t, job)
+	t.Logf("| %s | %s | %s | %s | %+.1f%% | $%.3f | $%.3f | %+.1f%% |", s.name, human.Count(s.rows),
+		human.Seconds(*doc.Seconds), human.Seconds(full.Seconds), 100*(*doc.Seconds/full.Seconds-1),
+		*doc.CostUSD, full.CostUSD, 100*(*doc.CostUSD/full.CostUSD-1))
+	return text, doc, full
 }

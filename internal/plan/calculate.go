@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
 	"github.com/batchllm/batchllm/runner/provider"
@@ -76,7 +77,9 @@ func describe(job runner.Job, o Options) (runner.ModelWork, error) {
 	endpoint := job.Endpoints[0]
 	wantsPrice := (o.Rows > 0 || o.PerMonth > 0) && len(o.Compare) == 0 && job.Money.Price == nil
 	if spec, known := provider.Lookup(cmp.Or(endpoint.Provider, "openai")); known && model == "" && wantsPrice && endpoint.BaseURL == "" {
-		model = spec.ChatModel
+		if model = spec.ChatModel; job.Kind == record.Embed {
+			model = spec.EmbedModel
+		}
 	}
 	work, err := runner.SurveyModel(job, model)
 	work.Items, work.Requests = max(1, o.Rows), max(1, o.Rows)

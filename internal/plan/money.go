@@ -65,6 +65,7 @@ func compare(whole []part, job *runner.Job, o Options) ([]comparison, error) {
 		for i := range parts {
 			part := &parts[i]
 			part.job.Price, part.work.HasBatchAPI = other.Price, other.HasBatchAPI
+			part.job.Long = forecast.Long{} // it was counted against the job's own price
 			if !other.HasBatchAPI {
 				part.job.Route = record.Live
 			}
