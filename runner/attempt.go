@@ -136,7 +136,7 @@ func (g *group) checkDimensions(reply *provider.Reply) {
 	if g.dimensions.CompareAndSwap(0, got); g.dimensions.Load() != got {
 		reply.Verdict, reply.Answers = provider.FailRow, nil
 		reply.Failure = &record.Failure{
-			Kind: record.BadReply, Message: fmt.Sprintf("the vector has %d dimensions, but the job's others have %d", got, g.dimensions.Load()),
+			Kind: record.BadReply, Message: fmt.Sprintf("the vector has %d dimensions, but the job's others have %d; if the server's model has changed, add --redo all", got, g.dimensions.Load()),
 		}
 	}
 }

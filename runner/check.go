@@ -209,11 +209,12 @@ func (in *intake) admitPiece(g *group, row *examined, p *piece) {
 			in.opening.Copies++
 		case has(slot, markDone):
 			in.opening.Stored++
+			in.learnDimensions(g, slot)
 		default:
 			in.opening.ToSend++
 			request := withText(row.Request, p.chunk.Text)
 			in.expect(g, &request, p)
-			if in.paid().has(p.fingerprint.Text) {
+			if g.changed && in.paid().has(p.fingerprint.Text) {
 				in.again++
 			}
 			in.counter.count(g, row, &request, p)

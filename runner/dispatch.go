@@ -38,10 +38,7 @@ func (s *scheduler) offer(ctx context.Context, q *queue, l *lane) bool {
 	}
 	reserved := s.worstCost(l, p.items, record.Live)
 	if !s.budget.affords(reserved) {
-		if s.waitFor("--max-cost", time.Time{}); s.unaffordable(q, p) {
-			s.halt(s.budget.exhausted(reserved))
-		}
-		return false
+		return s.economize(q, p, reserved)
 	}
 	room := int64(p.footprint())
 	if s.job.Kind == record.Embed {
@@ -69,13 +66,21 @@ func (s *scheduler) offer(ctx context.Context, q *queue, l *lane) bool {
 	return true
 }
 
-// unaffordable reports whether a pack fits the budget on no lane, with nothing in flight to free any.
-func (s *scheduler) unaffordable(q *queue, p *pack) bool {
+// economize deals with a pack whose worst cost the budget cannot bear, and reports whether there is a
+// smaller one to offer. The job stops only when nothing in flight can free money, and no lane is cheap enough.
+func (s *scheduler) economize(q *queue, p *pack, needed float64) bool {
+	s.waitFor("--max-cost", time.Time{})
 	for _, l := range q.lanes {
-		if s.inFlight > 0 || s.budget.affords(s.worstCost(l, p.items, record.Live)) {
+		if s.inFlight > 0 || l.halt == nil && s.budget.affords(s.worstCost(l, p.items, record.Live)) {
 			return false
 		}
 	}
+	if len(p.items) == 1 {
+		s.halt(s.budget.exhausted(needed))
+		return false
+	}
+	q.take(p)
+	q.hold(p).halve()
 	return true
 }
 

@@ -100,3 +100,26 @@ func TestEditingAFewDocumentsSendsFewTokens(t *testing.T) {
 		}
 	})
 }
+
+func TestVectorsOfAnotherLengthNeverJoinTheStoredOnes(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 8}, func(r *rig) {
+		r.input(numbered(10)...)
+		r.job.Kind = record.Embed
+		r.sends(10)
+		r.input(numbered(20_000)...)
+		r.job.Transport = simulator.New(simulator.Config{Dimensions: 4, Latency: simulator.Latency{Base: time.Second}})
+		if summary := r.run(runner.ErrAllFailing); summary.OK != 10 || summary.Requests > 200 || !strings.Contains(summary.StopMessage, "--redo all") {
+			r.Errorf("summary %+v", summary)
+		}
+	})
+}
+
+func TestPacksShrinkToFitTheBudget(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 8}, func(r *rig) {
+		r.input(numbered(300)...)
+		r.job.Kind, r.job.Money = record.Embed, runner.Money{Price: &dear, MaxCost: 2}
+		if r.sends(300); r.billed() < 1 || r.billed() > 2 {
+			r.Errorf("billed $%v", r.billed())
+		}
+	})
+}

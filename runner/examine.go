@@ -38,6 +38,9 @@ type piece struct {
 // newComposer also reports whether a row can be far larger than its text, as a picture's is.
 func (r *run) newComposer(info source.Info) (heavy bool, err error) {
 	rows := r.job.Rows
+	if rows.Template == "" {
+		rows.Field = cmp.Or(rows.Field, info.TextField)
+	}
 	options := compose.Options{
 		Kind: r.job.Kind, Defaults: r.job.Defaults, Overrides: r.job.Overrides,
 		Template: rows.Template, Field: rows.Field, IDField: rows.IDField, ImageField: cmp.Or(rows.ImageField, info.PictureField),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/batchllm/batchllm/io/journal"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner/provider"
 )
@@ -30,6 +31,8 @@ type group struct {
 	left int
 	// cached says that some endpoint has to be told which prefixes to cache.
 	cached bool
+	// changed says that its settings may not be those of the last run.
+	changed bool
 
 	// proven says that its settings have had a good answer. Until then, alike counts failures like lastFailure.
 	proven      bool
@@ -63,6 +66,9 @@ func (in *intake) groupOf(request *record.Request) (*group, error) {
 	}
 	key.model = strings.Clone(key.model)
 	g := &group{number: len(in.groups), model: key.model}
+	if last := in.state.history.Last(); last != nil {
+		g.changed = len(differences(last.Settings, in.settings(g.model), settingSamples)) > 0
+	}
 	if in.spool != nil {
 		g.from = in.spool.Size()
 	}
@@ -93,6 +99,15 @@ func (in *intake) expect(g *group, request *record.Request, p *piece) {
 		in.prefixes.Add(request)
 		// Only the first row with a prefix finds it unshared, and that one does pay in full.
 		g.work.SharedTokens += in.prefixes.Shared(request).Tokens
+	}
+}
+
+// learnDimensions holds new vectors to the length of the stored ones, in case the server's model has changed under its name.
+func (in *intake) learnDimensions(g *group, stored *journal.Slot) {
+	if in.job.Kind == record.Embed && g.dimensions.Load() == 0 && len(in.answers.overlooked) == 0 {
+		// The sink reports an answer that cannot be read.
+		answer, _ := in.storedAnswer(stored)
+		g.dimensions.Store(int64(len(answer.Embedding)))
 	}
 }
 

@@ -70,8 +70,8 @@ func (s *scheduler) excused(p *pack) bool {
 	}
 }
 
-// onlySuspectsLeft reports that all that is left is a few rows that draw plain 500s. With no other row to
-// test the service, they cannot be told from an outage, and are left to spend their attempts.
+// onlySuspectsLeft reports that all that is left is a few rows that draw plain 500s or time out. With no other
+// row to test the service, they cannot be told from an outage, and are left to spend their attempts.
 func (s *scheduler) onlySuspectsLeft(e *endpoint) bool {
 	if e.lastFailure == nil || s.left() >= alikeToStop {
 		return false
@@ -82,7 +82,7 @@ func (s *scheduler) onlySuspectsLeft(e *endpoint) bool {
 			return false
 		}
 	}
-	return e.lastFailure.HTTPStatus == http.StatusInternalServerError
+	return e.lastFailure.HTTPStatus == http.StatusInternalServerError || e.lastFailure.Kind == record.Timeout
 }
 
 func (s *scheduler) troubled(now time.Time) {

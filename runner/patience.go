@@ -7,6 +7,7 @@ import (
 
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner/provider"
 )
 
@@ -18,8 +19,8 @@ const (
 	failingPatience     = 15 * time.Second
 	// longestPacing is more than any per-minute limit can ask a request to wait.
 	longestPacing = 2 * time.Minute
-	// leastGrace is the shortest time that requests in flight get once time is up.
-	leastGrace = 30 * time.Second
+	// Once time is up, requests in flight get at least leastGrace, or blindGrace if no answer has shown how long one takes.
+	leastGrace, blindGrace = 10 * time.Second, time.Minute
 )
 
 // note counts an item's ending toward the sign that the job's own settings are at fault. An item
@@ -27,7 +28,7 @@ const (
 func (g *group) note(it *item, failure *record.Failure) {
 	switch {
 	case failure == nil:
-		g.proven = true
+		g.proven, g.alike = true, 0
 	case has(it.slot, markFailed):
 	case g.lastFailure != nil && failure.Kind == g.lastFailure.Kind && failure.HTTPStatus == g.lastFailure.HTTPStatus:
 		g.alike++
@@ -49,7 +50,7 @@ func (s *scheduler) hopeless(now time.Time) (stop *StopError) {
 			continue
 		}
 		if q.allFailing() && q.out == 0 {
-			stop = cmp.Or(stop, stopf(ErrAllFailing, "the first %s for %s all failed alike (%s)", human.Plural(q.alike, s.noun()), q.model, describe(q.lastFailure)))
+			stop = cmp.Or(stop, stopf(ErrAllFailing, "%s for %s failed alike, with no good answer among them (%s)", human.Plural(q.alike, s.noun()), q.model, describe(q.lastFailure)))
 			continue
 		}
 		for _, l := range q.lanes {
@@ -130,8 +131,6 @@ func (s *scheduler) timeIsUp(now time.Time, stop *StopError) *StopError {
 	for _, l := range s.lanes {
 		slowest = max(slowest, l.report.Measured.SlowestSeconds)
 	}
-	if slowest > 0 || stop.Reason == ErrMaxWait {
-		s.abandonAt = now.Add(max(leastGrace, time.Duration(2*slowest*float64(time.Second))))
-	}
+	s.abandonAt = now.Add(max(leastGrace, cmp.Or(planner.Seconds(2*slowest), blindGrace)))
 	return stop
 }

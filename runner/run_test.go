@@ -238,3 +238,13 @@ func TestTheModelOfRowsThatNameNone(t *testing.T) {
 		r.sends(0)
 	})
 }
+
+func TestAFolderOfTextsNeedsNoField(t *testing.T) {
+	inRig(t, simulator.Config{}, func(r *rig) {
+		r.job.Input.Path = filepath.Dir(r.job.Output.Path)
+		_ = os.WriteFile(filepath.Join(r.job.Input.Path, "a.md"), []byte("a document"), 0o600)
+		r.sends(1)
+		r.sends(0)
+		r.wantAnswers([]string{"a document"})
+	})
+}

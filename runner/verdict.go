@@ -108,6 +108,10 @@ func (s *scheduler) answered(now time.Time, a *attempt) {
 func (s *scheduler) refused(now time.Time, a *attempt) {
 	s.serviceWorks(now, a)
 	p := a.pack.queue.hold(a.pack)
+	if a.reply.Failure.Kind == record.BadReply {
+		// Such replies are paid for, so a server that has turned to sending only them must stop the job.
+		p.queue.proven = false
+	}
 	if len(p.items) > 1 {
 		a.lane.refuse(p.size, &a.reply)
 		p.halve()

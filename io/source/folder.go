@@ -28,7 +28,7 @@ const (
 	otherFile   fileKind = "other file"
 )
 
-const pictureField = "image"
+const textField, pictureField = "text", "image"
 
 func kindOfFile(name string) fileKind {
 	switch strings.ToLower(filepath.Ext(name)) {
@@ -77,6 +77,8 @@ func openFolder(dir string, o Options) (*Reader, error) {
 	reader := &Reader{scanner: s, info: Info{Dir: dir}}
 	if o.Pictures && o.Format == "" && s.holdsMostlyPictures() {
 		s.wanted, reader.info.PictureField = pictureFile, pictureField
+	} else {
+		reader.info.TextField = textField
 	}
 	var stop func()
 	s.pull, stop = iter.Pull2(s.entries)
@@ -165,7 +167,7 @@ func (s *folderScanner) encode(id string) (err error) {
 	}
 	field, value := pictureField, []byte(id)
 	if s.wanted == textFile {
-		field = "text"
+		field = textField
 		if value, err = s.readText(id); err != nil {
 			return err
 		}

@@ -109,8 +109,8 @@ type Info struct {
 	Columns []string
 	// Dir is the folder that relative paths in the rows start from.
 	Dir string
-	// PictureField is set for a folder of pictures, and names the field that holds the path.
-	PictureField string
+	// For a folder, TextField names the field that holds a file's text, or PictureField a picture's path.
+	TextField, PictureField string
 }
 
 // A scanner reads one format. It leaves the numbering to the Reader.
