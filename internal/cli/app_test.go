@@ -42,7 +42,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		"run in -o":                            "-o needs a value",
 		"run in -o --quiet":                    "-o needs a value",
 		"run in -o out-{shard}":                "no --shard",
-		"merge a b":                            "-o is missing",
+		"merge a b":                            "-o must name a file",
 		"status a b":                           "takes one OUT",
 		"status out --rpm 5":                   "--rpm is a flag of run, embed and plan, not of status",
 		run + "--mdoel m":                      "did you mean --model?",

@@ -25,6 +25,8 @@ func (in *invocation) ending(err error) progress.Ending {
 	ending := progress.Ending{Summary: in.summary}
 	var stop *runner.StopError
 	switch {
+	case err == nil && in.job.Endpoints != nil && in.command.scope == inCancel:
+		ending.Kept, ending.Next = "Every finished answer is kept.", []string{"To send the rest, run the job's command again."}
 	case err == nil:
 	case isClosedPipe(err):
 		ending.Kept = "Stopped, since the reader of standard output has closed it."

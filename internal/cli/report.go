@@ -54,7 +54,7 @@ func checkReplaceable(path, out string) error {
 	defer file.Close()
 	start, _ := io.ReadAll(io.LimitReader(file, 1024))
 	if !bytes.Contains(start, []byte(report.Mark)) {
-		return fmt.Errorf("%s exists and is not a report; remove it, or name another file with -o", path)
+		return fmt.Errorf("%s exists and is not a report; name another file with -o", path)
 	}
 	return nil
 }

@@ -44,18 +44,12 @@ func (in *invocation) setFiles(input string) (err error) {
 			return fmt.Errorf("--shard %s: %w", in.shard, err)
 		}
 	}
-	if in.setOutput(); in.job.Output.Path != "" {
-		in.job.Output.Path, err = shardPath(in.output, in.job.Select.Shard)
-	}
-	return err
-}
-
-func (in *invocation) setOutput() {
 	if in.output == "" || in.output == stdio {
 		in.job.Output.Writer = in.stdout
-	} else {
-		in.job.Output.Path = in.output
+		return nil
 	}
+	in.job.Output.Path, err = shardPath(in.output, in.job.Select.Shard)
+	return err
 }
 
 // completeJob does what needs the job's kind and files to be known.

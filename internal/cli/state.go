@@ -60,10 +60,10 @@ func (in *invocation) merge(ctx context.Context, shards []string) error {
 		return errors.New("SHARD is missing: batchllm merge out-*.jsonl -o all.jsonl")
 	case slices.Contains(shards, stdio):
 		return errors.New("a shard cannot come from standard input: merge checks the state beside each file")
-	case in.output == "":
-		return errors.New("-o is missing: name a file for the merged results, as in -o all.jsonl")
+	case in.output == "" || in.output == stdio:
+		return errors.New("-o must name a file for the merged results, as in -o all.jsonl")
 	}
-	in.setOutput()
+	in.job.Output.Path = in.output
 	return in.supervise(ctx, func(ctx context.Context, job runner.Job) (runner.Summary, error) {
 		return runner.Merge(ctx, shards, job.Output)
 	})

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
 )
@@ -44,10 +45,14 @@ func firstOnly(index int, label string) string {
 }
 
 func unitOf(opening runner.Opening) string {
-	if opening.Items != opening.Rows {
-		return "line"
+	switch {
+	case opening.Items == opening.Rows:
+		return "row"
+	case opening.Kind == record.Embed:
+		return "chunk"
+	default:
+		return "sample"
 	}
-	return "row"
 }
 
 func modelsAt(opening runner.Opening) string {
@@ -55,11 +60,10 @@ func modelsAt(opening runner.Opening) string {
 	if endpoints == "demo" {
 		endpoints = "the demo provider, whose answers are simulated"
 	}
-	text := join(" at ", someOf(opening.Models), endpoints)
 	if opening.BatchAPI {
-		text += ", by the Batch API"
+		endpoints = "the Batch API of " + endpoints
 	}
-	return text
+	return join(" at ", someOf(opening.Models), endpoints)
 }
 
 func someOf(names []string) string {
@@ -83,7 +87,7 @@ func rowsOf(opening runner.Opening) string {
 	}
 	rows = aside(rows, shard, trial)
 	if opening.Items != opening.Rows {
-		rows += " in " + human.Plural(opening.Items, "line")
+		rows += " in " + human.Plural(opening.Items, unitOf(opening))
 	}
 	return rows + ": " + join(", ",
 		counted(opening.Stored, "already answered"), several(opening.Copies, "repeat"),

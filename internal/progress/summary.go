@@ -29,7 +29,7 @@ type Ending struct {
 func endingLines(ending Ending, unit string) []string {
 	var lines []string
 	if ending.Items > 0 {
-		lines = append([]string{""}, summaryLines(ending.Summary, unit)...)
+		lines = summaryLines(ending.Summary, unit)
 	}
 	if ending.Error != "" {
 		if len(lines) > 0 {

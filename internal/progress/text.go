@@ -15,8 +15,10 @@ type textFormat struct {
 	options  Options
 	schedule schedule
 	bar      *bar
-	// unit is what the job counts: "row", or "line" where a row has several.
+	// unit is what the job counts: rows, or their samples or chunks.
 	unit string
+	// printed says that there are lines above.
+	printed bool
 }
 
 func newTextFormat(w io.Writer, options Options) *textFormat {
@@ -52,13 +54,19 @@ func (f *textFormat) frame(now time.Time, latest *runner.Progress) {
 	}
 }
 
-func (f *textFormat) ending(ending Ending) { f.print(endingLines(ending, f.unit)) }
+func (f *textFormat) ending(ending Ending) {
+	if f.printed && ending.Items > 0 {
+		f.print([]string{""})
+	}
+	f.print(endingLines(ending, f.unit))
+}
 
 // print makes room above the bar, which the next frame draws again.
 func (f *textFormat) print(lines []string) {
 	if f.bar != nil {
 		f.bar.clear()
 	}
+	f.printed = true
 	_ = writeLines(f.w, lines)
 }
 
