@@ -11,9 +11,6 @@ const (
 	// Work is counted in output tokens. An input token is worth inputWork of one, and a request requestWork.
 	inputWork   = 0.02
 	requestWork = 10
-	// troubled is the share of recent requests that must be turned away before it means a full server, and not a flaky one.
-	troubled      = 0.45
-	troubleMemory = 10
 )
 
 // A crowd searches for the concurrency that fills a server. It grows until latency for each unit of work
@@ -33,14 +30,7 @@ type crowd struct {
 	rest      float64 // answers until the next search
 	failures  float64 // searches in a row that found nothing
 
-	trouble     float64
-	lastTrouble int
-	uncut       float64 // the size before the present trouble, or 0
-	cutAt       float64
-
-	peak         float64 // the most in flight with a request that was answered
-	refusedAt    float64 // the others in flight at recent 429s
-	peakRefusals int
+	overflow
 }
 
 func newCrowd(size, timeout float64) crowd {
@@ -76,12 +66,24 @@ func (c *crowd) answer(permit *Permit, latency, work float64, pressed bool, tole
 		c.grow(c.slowdown)
 	case !c.searching && pressed && c.latency.mean < c.timeout/4:
 		if c.rest--; c.rest <= 0 {
-			if c.failures++; c.size > 1.15*c.from {
-				c.failures = 0
-			}
-			c.searching, c.from, c.baseline = true, c.size, effort
+			c.wake(effort)
 		}
 	}
+}
+
+// wake ends a rest with a new search.
+func (c *crowd) wake(effort float64) {
+	if c.cutAt > 0 && c.slots == 0 && c.slowdown > 1.4 {
+		// The server that turned requests away has since shown a queue, so a search would find only more refusals.
+		c.slots, c.failures = max(1, c.company.mean/c.slowdown), 3
+		c.from, c.size = c.size, math.Ceil(0.9*c.size)
+		c.pause(c.size)
+		return
+	}
+	if c.failures++; c.size > 1.15*c.from {
+		c.failures = 0
+	}
+	c.searching, c.from, c.baseline = true, c.size, effort
 }
 
 // untroubled reports whether the server has yet to show any sign of being full.
@@ -109,47 +111,4 @@ func (c *crowd) settle(slots float64) {
 
 func (c *crowd) pause(answers float64) {
 	c.searching, c.rest = false, answers*math.Pow(3, min(c.failures+min(1, c.from), 5))
-}
-
-// turnAway takes a request that the server had no room or no time for, with inFlight others still out.
-func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut bool) {
-	// Failures come back long before answers, so their share is taken among the requests in order of sending.
-	c.trouble = c.trouble*math.Pow(1-1.0/troubleMemory, float64(max(1, permit.number-c.lastTrouble))) + 1.0/troubleMemory
-	c.lastTrouble = max(c.lastTrouble, permit.number)
-	switch {
-	case c.trouble < troubled:
-	case !timedOut && permit.company < max(1, c.company.mean/3):
-		// Turned away with few others in flight: that is an outage, and no reason to come back slowly.
-		if c.uncut > 0 {
-			c.size, c.uncut, c.cutAt, c.searching = c.uncut, 0, 0, true
-		}
-	case permit.sent > c.cutAt && timedOut:
-		c.cutAt, c.size, c.rest = now, max(1, min(c.size, permit.company)/2), 0
-	case permit.sent > c.cutAt:
-		c.fill(now, inFlight)
-	}
-}
-
-// refusesAtPeak takes a 429 that no header explains, and reports whether it is a limit on concurrency: whether
-// such refusals, of which fresh begins an episode, keep coming when more are in flight than were ever answered.
-func (c *crowd) refusesAtPeak(now float64, permit *Permit, fresh bool) bool {
-	if permit.company < 0.95*c.peak-1 || c.peak == 0 || math.Abs(permit.company-c.refusedAt) > 1+c.refusedAt/50 {
-		c.refusedAt, c.peakRefusals = permit.company, 0
-	} else if fresh {
-		c.peakRefusals++
-	}
-	if c.peakRefusals < 2 {
-		return false
-	}
-	c.fill(now, min(c.peak, permit.company))
-	return true
-}
-
-// fill notes that the server holds no more than so many requests.
-func (c *crowd) fill(now, held float64) {
-	if c.uncut == 0 {
-		c.uncut = c.size
-	}
-	c.cutAt, c.size = now, max(1, min(c.size, held))
-	c.pause(2*held + 100)
 }

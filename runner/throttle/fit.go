@@ -30,6 +30,9 @@ func (f *fit) drift(seconds, rate float64) {
 	if f.scaleVariance > 0 {
 		f.scaleVariance += 1e-5
 	}
+	if math.Abs(f.scale-1) < scaleSpread/2 { // at a steady pace, noise would trade one against the other
+		f.scale += (1 - f.scale) / 100
+	}
 }
 
 // update takes the amount by which the counter stood above the fit's forecast, and the variance of mere noise.

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/batchllm/batchllm/planner"
@@ -10,7 +11,7 @@ const (
 	// insuranceSeconds of refill stay in a bucket against surprises. That loses nothing while the bucket is not full.
 	insuranceSeconds = 2
 	// leastFlow is the share of its rate at which a bucket is taken to refill, however much others seem to take.
-	leastFlow = 0.05
+	leastFlow = 0.12
 	// jitter is the usual spread, in seconds, of the time that a request takes to reach the provider.
 	jitter = 0.015
 	// A wait of more than longWait seconds is first put to the provider, whose refusal says what is wrong.
@@ -104,8 +105,11 @@ func (g *gauge) shortfall(s *scene, now *shadow, request *tally) float64 {
 	margin := doubt + g.caution
 	room := now.capacity - need
 	if g.shape == bucket {
-		insurance := now.flow * (insuranceSeconds + s.profile.latency.mean/4)
+		insurance := now.flow * (insuranceSeconds + s.profile.latency.mean/4) * max(1, g.wariness)
 		margin += clamp(insurance, 0, (room-writing-margin)/3)
+		// Others on the key see the same room and may take it too. Whoever sends most holds back most, so none starves.
+		others := clamp(4*(0.9-now.flow/g.rate()), 0, 1)
+		margin += clamp(others*(g.rate()*insuranceSeconds/4+2*now.unconfirmed), 0, (room-writing)/2-margin)
 	}
 	// What is left in the end is lost, so the margin goes as the input runs out.
 	typical := s.profile.typical()
@@ -156,7 +160,7 @@ func (g *gauge) blame(s *scene, request *tally) (spare float64, possible bool) {
 	level := now.level() - g.rounding - now.flow*(s.now-g.anchor.at)
 	charge := g.charge(request, s.profile)
 	worst := max(charge, chargeSum.charge(g.dimension, request, 1)) + g.caution
-	if countsOutput(g.dimension) && (g.rule == chargeActual || g.lessons < trustedLessons) {
+	if countsOutput(g.dimension) && g.cost(chargeActual) < g.cost(g.rule)+plausible {
 		writing, deviation := s.profile.writing(s.now)
 		worst += writing*(1.2+3*s.profile.immaturity()) + 3*deviation
 	}
@@ -168,6 +172,13 @@ func (g *gauge) blame(s *scene, request *tally) (spare float64, possible bool) {
 func (g *gauge) beware(s *scene, spare float64) {
 	g.probes++
 	g.wariness = min(2, 1.5*g.wariness)
+	if spare > 0 && g.rule != chargeActual && countsOutput(g.dimension) && g.cost(chargeActual) < g.cost(g.rule)+plausible {
+		// The counter had room, so what is being written must count.
+		g.fits[chargeActual].misfit -= plausible
+		g.choose()
+		writing, _ := g.unwritten(s)
+		spare -= writing
+	}
 	if spare > 0 {
 		g.caution = max(g.caution, spare+s.profile.expectedOutput())
 	}
@@ -186,10 +197,8 @@ func (g *gauge) perMinute() float64 {
 	if g.window > 2*minute {
 		return 0
 	}
-	if g.limit > 0 || g.flag > 0 || g.shape != bucket {
-		return g.rate() * minute
-	}
-	return max(g.fits[g.rule].flow*minute, g.capacity())
+	// A stated figure comes back exactly, since it is compared with the user's.
+	return cmp.Or(g.limit*(minute/g.window), g.flag, g.rate()*minute)
 }
 
 func (g *gauge) reason() string {

@@ -11,6 +11,8 @@ const (
 	// A lesson spans at least lessonEntries entries or lessonSeconds, so that the order of arrival matters little.
 	lessonEntries = 4
 	lessonSeconds = 1
+	// A rule whose cost is within plausible of the best is not ruled out.
+	plausible = 12
 	// After trustedLessons, the best rule is believed.
 	trustedLessons = 4
 	// Playing the shadow again costs one step for each entry since the anchor. A new anchor must save its share of them.
@@ -54,7 +56,8 @@ func (g *gauge) read(s *scene, r report) {
 	}
 
 	resized := g.measure(r) || first
-	lesson := r.refused || news.entry-g.mark.entry >= lessonEntries || news.at-g.mark.at >= lessonSeconds
+	span := news.at - g.mark.at
+	lesson := span >= lessonSeconds || span >= 4*jitter && (r.refused || news.entry-g.mark.entry >= lessonEntries)
 	if lesson && !resized {
 		g.learn(s, &news)
 	}
@@ -156,6 +159,18 @@ func forecast(t theory, l *ledger, from anchor, news *anchor) shadow {
 	return s
 }
 
+func (g *gauge) cost(r rule) float64 { return g.fits[r].cost(g.plainFlow(), g.rate()) }
+
+// choose changes the rule for one that is clearly better.
+func (g *gauge) choose() {
+	best := g.cost(g.rule) - 1
+	for r := range ruleCount {
+		if cost := g.cost(r); cost < best {
+			g.rule, best, g.outdated = r, cost, true
+		}
+	}
+}
+
 // learn holds every rule's forecast against the news, and goes on with the best.
 func (g *gauge) learn(s *scene, news *anchor) {
 	seconds := news.at - g.mark.at
@@ -170,7 +185,7 @@ func (g *gauge) learn(s *scene, news *anchor) {
 	for r := range ruleCount {
 		forecast := forecast(g.theory(r, s.profile), s.ledger, g.mark, news)
 		surprise := news.remaining - max(0, forecast.level()) // an overdrawn counter shows 0
-		disorder := forecast.unconfirmed * min(0.5, 0.02+jitter/max(seconds, jitter))
+		disorder := forecast.unconfirmed*(0.02+jitter/seconds) + g.plainFlow()*jitter
 		f := &g.fits[r]
 		f.drift(seconds, g.rate())
 		f.update(surprise, forecast.seconds, forecast.charged, g.rounding*g.rounding/4+disorder*disorder+forecast.failed*forecast.failed)
@@ -182,12 +197,7 @@ func (g *gauge) learn(s *scene, news *anchor) {
 		}
 	}
 	g.lessons++
-	best := g.fits[g.rule].cost(g.plainFlow(), g.rate()) - 1
-	for r := range ruleCount {
-		if cost := g.fits[r].cost(g.plainFlow(), g.rate()); cost < best {
-			g.rule, best = r, cost
-		}
-	}
+	g.choose()
 	if g.refill = 0; g.shape == bucket {
 		g.refill = g.fits[g.rule].flow
 	}

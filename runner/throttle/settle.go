@@ -43,7 +43,7 @@ func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
 	case Throttled:
 		t.throttled(permit, outcome.RetryAfter.Seconds())
 	case Overloaded, TimedOut:
-		t.crowd.turnAway(t.now, permit, t.profile.inFlight, outcome.Ending == TimedOut)
+		t.crowd.turnAway(t.now, permit, t.profile.inFlight, outcome.Ending == TimedOut, t.crowd.searching && !t.trusted())
 	}
 }
 
