@@ -47,6 +47,9 @@ type Config struct {
 
 	Batches BatchConfig
 
+	// NoBills leaves Ledger.Billed empty, which would otherwise hold every text of a job in memory.
+	NoBills bool
+
 	// Script may rule on any readable request with a good key, and on each line of a new batch.
 	// Nil leaves it to the simulator. Like every hook, it is called from many goroutines.
 	Script func(*Request) *Reply

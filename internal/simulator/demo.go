@@ -26,8 +26,8 @@ func Demo(stateDir string) *Server {
 			MaxLines: 50_000,
 			Shuffled: true,
 		},
+		NoBills: true,
 	})
-	s.books.ledger.Billed = nil // it would hold every text of a job in memory
 	s.batches.dir = stateDir
 	return s
 }

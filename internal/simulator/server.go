@@ -34,6 +34,10 @@ type Server struct {
 
 // New starts a provider's clock. Under synctest, call it inside the bubble.
 func New(config Config) *Server {
+	ledger := Ledger{Calls: map[Call]int{}}
+	if !config.NoBills {
+		ledger.Billed = map[string]Bills{}
+	}
 	return &Server{
 		config:   config,
 		started:  time.Now(),
@@ -41,7 +45,7 @@ func New(config Config) *Server {
 		slots:    newSlots(config.Slots, config.Queue),
 		cache:    promptCache{entries: map[uint64]cacheEntry{}},
 		dice:     dice{shares: config.Faults, random: rand.New(rand.NewPCG(config.Seed, 0))},
-		books:    books{ledger: Ledger{Calls: map[Call]int{}, Billed: map[string]Bills{}}},
+		books:    books{ledger: ledger},
 	}
 }
 
