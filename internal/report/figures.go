@@ -18,7 +18,7 @@ func figuresOf(r run, spans []span) []figure {
 
 func timeFigure(r run) figure {
 	f := figure{"Time", human.Seconds(r.seconds), human.Plural(r.Answered, "answer")}
-	if r.Answered > 1 && r.seconds >= 1 {
+	if r.Answered > 1 && r.seconds >= 1 && !r.usedBatches() { // a batch may have been at work long before this run
 		f.Note = human.Compact(float64(r.Answered)/r.seconds*60) + " " + r.unit() + "s a minute"
 	}
 	return f
@@ -28,6 +28,9 @@ func costFigure(r run) figure {
 	var notes []string
 	if r.Opening.MaxCost > 0 {
 		notes = append(notes, "cap "+human.Dollars(r.Opening.MaxCost))
+	}
+	if r.standing.OpenBatches > 0 {
+		notes = append(notes, "open batches are not counted yet")
 	}
 	if r.LostUSD > 0 {
 		notes = append(notes, human.Dollars(r.LostUSD)+" bought no answer")

@@ -72,7 +72,8 @@ func TestEveryKindOfJobMakesSense(t *testing.T) {
 		{"just started", runner.Status{Running: true, Runs: []runner.PastRun{{Started: evening, Opening: runner.Opening{Rows: 2, Items: 6}}}},
 			[]string{"Running: 0 of 6 lines done", "only just started"}, []string{"Cost"}},
 		{"batches", runner.Status{OpenBatches: 2, Runs: []runner.PastRun{changed(liveRun(10), batchRun)}},
-			[]string{"Waiting for batches: 4,500 of 5,940 rows done", "in open batches", "Cost unknown"}, []string{"Throughput", "429", "$0"}},
+			[]string{"Waiting for batches: 4,500 of 5,940 rows done", "in open batches", "Cost unknown open batches are not counted yet"},
+			[]string{"Throughput", "429", "$0", "a minute"}},
 		{"trial of one row", jobOf(runner.PastRun{
 			Started: evening, Opening: runner.Opening{Rows: 1, Items: 1, InputRows: 50, Trial: true},
 			Timeline: []runner.Progress{{At: evening, Done: 1, Traffic: oneAnswer}}, Summary: &runner.Summary{Items: 1, OK: 1, Traffic: oneAnswer},
