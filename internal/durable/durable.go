@@ -14,7 +14,9 @@ func SyncDir(path string) error {
 		return nil // a folder cannot be synced there
 	}
 	dir, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, os.ErrPermission) {
+		return nil // nor can one that may be written to but not listed
+	} else if err != nil {
 		return err
 	}
 	defer dir.Close()

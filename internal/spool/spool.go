@@ -127,7 +127,9 @@ func (c *Cursor) Next() (*Row, error) {
 	}
 	size := int(binary.LittleEndian.Uint32(c.buffer))
 	c.buffer = slices.Grow(c.buffer[:0], size)[:size]
-	if _, err := io.ReadFull(c.reader, c.buffer); err != nil {
+	if _, err := io.ReadFull(c.reader, c.buffer); errors.Is(err, io.EOF) {
+		return nil, io.ErrUnexpectedEOF
+	} else if err != nil {
 		return nil, err
 	}
 	r := packed.Reader{Rest: c.buffer}

@@ -3,7 +3,6 @@ package journal
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -171,26 +170,9 @@ func (j *Journal) Entries(visit func(*Entry)) error {
 	return err
 }
 
-// A Reader fetches answers by their places. It is for one goroutine.
-type Reader struct {
-	journal *Journal
-	frame   frame
-	vector  []float32
-}
-
-// Reader returns a new reader of the journal.
-func (j *Journal) Reader() *Reader { return &Reader{journal: j} }
-
-// Answer reads the answer at a place. Its slices are valid until the next call.
-func (r *Reader) Answer(place Place, answer *record.Answer) error {
-	r.frame = slices.Grow(r.frame[:0], int(place.Size))[:place.Size]
-	if _, err := r.journal.file.ReadAt(r.frame, place.Offset); err != nil {
-		return fmt.Errorf("reading %s: %w", r.journal.file.Name(), err)
-	}
-	if !r.frame.intact() || r.frame.kind() != kindAnswer {
-		return fmt.Errorf("%s was damaged during the run, at byte %d", r.journal.file.Name(), place.Offset)
-	}
-	reader := packed.Reader{Rest: r.frame.payload()}
+// decodeAnswer reads an answer's payload. Its vector takes the memory of the one given.
+func decodeAnswer(payload []byte, vector []float32, answer *record.Answer) error {
+	reader := packed.Reader{Rest: payload}
 	var entry Entry
 	entry.read(&reader)
 	*answer = record.Answer{
@@ -208,14 +190,14 @@ func (r *Reader) Answer(place Place, answer *record.Answer) error {
 	for _, value := range values(answer) {
 		*value = reader.Bytes()
 	}
-	if vector := reader.Bytes(); vector != nil {
-		r.vector = slices.Grow(r.vector[:0], len(vector)/4)[:len(vector)/4]
-		for at := range r.vector {
-			r.vector[at] = math.Float32frombits(binary.LittleEndian.Uint32(vector[4*at:]))
+	if stored := reader.Bytes(); stored != nil {
+		vector = slices.Grow(vector[:0], len(stored)/4)[:len(stored)/4]
+		for at := range vector {
+			vector[at] = math.Float32frombits(binary.LittleEndian.Uint32(stored[4*at:]))
 		}
-		answer.Embedding = r.vector
+		answer.Embedding = vector
 	}
-	if answer.Status == record.Error {
+	if len(reader.Rest) > 0 {
 		answer.Error = &record.Failure{
 			Kind: record.FailureKind(reader.Text()), HTTPStatus: reader.Int(), Message: reader.Text(), RequestID: reader.Text(),
 		}

@@ -17,8 +17,8 @@ type History struct {
 	Runs []*Run
 	// Batches lists the batches that are not closed, oldest first.
 	Batches []*Batch
-	// QueueTokens is the latest judgement of the provider's batch queue since a run last finished, or 0.
-	QueueTokens int
+	// Outlook is the latest since a run last finished.
+	Outlook Outlook
 	// Outputs lists the outputs that the job has written, oldest first.
 	Outputs []Output
 	// Answers counts the stored answers, and Damaged the unreadable stretches among the records.
@@ -72,7 +72,7 @@ func (h *History) replay(offset int64, f frame) error {
 	switch payload := f.payload(); f.kind() {
 	case kindVersion:
 		if string(payload) != version {
-			return fmt.Errorf("its format is %q, which needs a newer batchllm than this one", payload)
+			return fmt.Errorf("its format is %.40q, which needs a newer batchllm than this one", payload)
 		}
 	case kindAnswer:
 		h.Answers++
@@ -109,12 +109,14 @@ func (h *History) replayMoney(f frame) error {
 	if f.kind() == kindSettle {
 		delete(h.reserved, id)
 		h.spent += usd
-	} else if h.reserved == nil {
-		h.reserved = map[int64]float64{id: usd}
-	} else {
-		h.spent += h.reserved[id]
-		h.reserved[id] = usd
+		return reader.Err
 	}
+	if h.reserved == nil {
+		h.reserved = map[int64]float64{}
+	}
+	// A later run may use the number of a reservation that was never settled.
+	h.spent += h.reserved[id]
+	h.reserved[id] = usd
 	return reader.Err
 }
 
@@ -127,7 +129,7 @@ func (h *History) replayEnd(payload []byte) error {
 		last.End = end
 	}
 	if end.Finished {
-		h.spent, h.reserved, h.QueueTokens = 0, nil, 0
+		h.spent, h.reserved, h.Outlook = 0, nil, Outlook{}
 	}
 	return nil
 }
@@ -144,9 +146,7 @@ func (h *History) replayStep(payload []byte) error {
 	if step.Collected && !h.Batches[at].Step.Collected {
 		h.spent += step.CostUSD
 	}
-	if step.QueueTokens > 0 {
-		h.QueueTokens = step.QueueTokens
-	}
+	h.Outlook = step.Outlook
 	if h.Batches[at].Step = step; step.Closed {
 		h.Batches = slices.Delete(h.Batches, at, at+1)
 	}

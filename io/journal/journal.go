@@ -6,15 +6,14 @@
 package journal
 
 import (
-	"context"
+	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -23,14 +22,17 @@ import (
 
 const (
 	journalName = "journal"
-	lockName    = "lock"
 	version     = "batchllm journal 1"
-	// lockPatience outlasts the instant for which InUse holds the lock.
-	lockPatience = 100 * time.Millisecond
 )
 
-// ErrLocked means that another process has the job.
-var ErrLocked = errors.New("another process is running this job")
+// storage is what a journal needs of its file.
+type storage interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	Truncate(size int64) error
+	Sync() error
+}
 
 // A Journal is one job's state. Its methods may be called from many goroutines.
 type Journal struct {
@@ -38,13 +40,15 @@ type Journal struct {
 	History History
 
 	dir  string
-	file *os.File
+	file storage
+	// lock is nil in a view.
 	lock *flock.Flock
 	// empty says that the file held nothing when it was opened.
 	empty bool
 
 	appending sync.Mutex
 	size      atomic.Int64
+	appendErr error
 
 	syncing sync.Mutex
 	synced  int64
@@ -52,51 +56,43 @@ type Journal struct {
 }
 
 // Open locks the state in a folder, which it makes if need be. The lock dies with the process.
-func Open(dir string) (_ *Journal, err error) {
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+func Open(dir string) (*Journal, error) {
+	lock, err := acquire(dir)
+	if err != nil {
 		return nil, err
 	}
-	j := &Journal{dir: dir, lock: flock.New(filepath.Join(dir, lockName))}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
-	defer cancel()
-	if _, err := j.lock.TryLockContext(ctx, lockPatience/10); errors.Is(err, context.DeadlineExceeded) {
-		return nil, ErrLocked
-	} else if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			j.Close()
-		}
-	}()
-	if err := j.load(os.O_RDWR | os.O_CREATE); err != nil {
-		return nil, err
-	}
-	if err := j.file.Truncate(j.Size()); err != nil {
-		return nil, err
-	}
-	if j.empty = j.Size() == 0; j.empty {
-		_, err = j.Append(versionRecord())
-	}
-	return j, err
-}
-
-// View opens the state for reading, with no lock. The error is fs.ErrNotExist if there is none.
-func View(dir string) (*Journal, error) {
-	j := &Journal{dir: dir}
-	if err := j.load(os.O_RDONLY); err != nil {
+	j := &Journal{dir: dir, lock: lock}
+	if err := j.recover(); err != nil {
 		j.Close()
 		return nil, err
 	}
 	return j, nil
 }
 
-// InUse reports whether a process has the state open for writing.
-func InUse(dir string) bool {
-	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
+// recover loads the journal and clears away what a crash left behind.
+func (j *Journal) recover() error {
+	torn, err := j.load(os.O_RDWR | os.O_CREATE)
+	if err == nil && torn {
+		err = j.file.Truncate(j.Size())
+	}
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Join(j.dir, prunedName))
+	if j.empty = j.Size() == 0; j.empty {
+		_, err = j.Append(versionRecord())
+	}
+	return err
+}
+
+// View opens the state for reading, with no lock. The error is fs.ErrNotExist if there is none.
+func View(dir string) (*Journal, error) {
+	j := &Journal{dir: dir}
+	if _, err := j.load(os.O_RDONLY); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
 }
 
 func versionRecord() *Records {
@@ -105,25 +101,44 @@ func versionRecord() *Records {
 	return &records
 }
 
-func (j *Journal) load(flag int) (err error) {
-	if j.file, err = os.OpenFile(filepath.Join(j.dir, journalName), flag, 0o600); err != nil {
-		return err
-	}
-	info, err := j.file.Stat()
+// load replays the records, and reports whether the file goes on after the last.
+func (j *Journal) load(flag int) (torn bool, err error) {
+	file, err := os.OpenFile(j.path(), flag, 0o600)
 	if err != nil {
-		return err
+		return false, err
 	}
-	found, err := scan(j.file, info.Size(), j.History.replay)
+	j.file = file
+	info, err := file.Stat()
 	if err != nil {
-		return fmt.Errorf("%s: %w", j.file.Name(), err)
+		return false, err
 	}
-	if found.end == 0 && info.Size() > int64(headSize+len(version)) {
-		return fmt.Errorf("%s is not a batchllm journal; move it away to start the job afresh", j.file.Name())
+	found, err := scan(file, info.Size(), j.History.replay)
+	if err == nil && found.end == 0 {
+		err = checkUnborn(io.NewSectionReader(file, 0, info.Size()))
+	}
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", j.path(), err)
 	}
 	j.History.Damaged = found.damaged
 	j.size.Store(found.end)
-	return nil
+	return found.end < info.Size(), nil
 }
+
+// checkUnborn accepts a file with no record only if a crash can have left it:
+// part of the first record, and then the zeros of blocks that were never written.
+func checkUnborn(file io.Reader) error {
+	for buffer, first := make([]byte, 4<<10), versionRecord().data; ; first = nil {
+		size, err := io.ReadFull(file, buffer)
+		if !bytes.HasPrefix(first, bytes.TrimRight(buffer[:size], "\x00")) {
+			return errors.New("it is not a batchllm journal; move it away to start the job afresh")
+		}
+		if err != nil {
+			return unlessEnd(err)
+		}
+	}
+}
+
+func (j *Journal) path() string { return filepath.Join(j.dir, journalName) }
 
 // Dir returns the state's folder.
 func (j *Journal) Dir() string { return j.dir }
@@ -132,15 +147,22 @@ func (j *Journal) Dir() string { return j.dir }
 func (j *Journal) Size() int64 { return j.size.Load() }
 
 // Append stores records with one write, and returns the offset of the first.
-// What a failed write leaves behind is overwritten by the next.
+// A write that fails stores none of them.
 func (j *Journal) Append(records *Records) (int64, error) {
 	if records.err != nil {
 		return 0, records.err
 	}
 	j.appending.Lock()
 	defer j.appending.Unlock()
+	if j.appendErr != nil {
+		return 0, j.appendErr
+	}
 	offset := j.Size()
 	if _, err := j.file.WriteAt(records.data, offset); err != nil {
+		// Whole records of a partial write could outlast a shorter one, and so seem newer than it.
+		if j.file.Truncate(offset) != nil {
+			j.appendErr = err
+		}
 		return 0, err
 	}
 	j.size.Add(int64(len(records.data)))
@@ -158,8 +180,9 @@ func (j *Journal) Sync() error {
 	}
 	size := j.Size()
 	j.syncErr = j.file.Sync()
-	if j.empty && j.synced == 0 && j.syncErr == nil {
-		j.syncErr = durable.SyncDir(j.dir)
+	if j.synced == 0 && j.syncErr == nil {
+		// Whichever run made the file and its folder may not have lived to store their names.
+		j.syncErr = errors.Join(durable.SyncDir(j.dir), durable.SyncDir(filepath.Dir(j.dir)))
 	}
 	j.synced = size
 	return j.syncErr
@@ -176,7 +199,7 @@ func (j *Journal) Close() error {
 	}
 	if j.empty && j.Size() <= int64(versionRecord().Len()) {
 		// The journal goes under the lock, so that it is never one that another process has begun.
-		_ = os.Remove(j.file.Name())
+		_ = os.Remove(j.path())
 		_ = os.Remove(j.lock.Path())
 		defer os.Remove(j.dir)
 	}

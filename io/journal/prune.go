@@ -13,77 +13,103 @@ import (
 	"github.com/batchllm/batchllm/internal/durable"
 )
 
+// prunedName is the new journal while it is being written.
+const prunedName = "journal.pruned"
+
 // ErrNeverFinished means that there is no finished full run to say which answers the job uses.
 var ErrNeverFinished = errors.New("the job has no finished full run")
 
 // Prune drops the answers that neither the last finished full run nor any later run used, and
 // returns how many it kept and the journal's new size. A crash leaves either the old journal or
-// the new one, whole. Only Close may follow it.
+// the new one, whole. It must come straight after Open, and only Close may follow it.
 func (j *Journal) Prune() (kept int, size int64, err error) {
-	var since *Run
-	for _, run := range j.History.Runs {
-		if run.Finished() && !run.Trial {
-			since = run
-		}
+	if j.lock == nil {
+		return 0, 0, errors.New("a view of a journal cannot be pruned")
 	}
-	if since == nil {
-		return 0, 0, ErrNeverFinished
-	}
-	used, err := j.usedSince(since.Offset)
+	p, err := j.newPruner()
 	if err != nil {
 		return 0, 0, err
 	}
-	path := j.file.Name()
-	file, err := os.OpenFile(path+".pruned", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(filepath.Join(j.dir, prunedName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return 0, 0, err
 	}
 	defer os.Remove(file.Name())
-	p := pruner{history: &j.History, since: since.Offset, used: used, out: bufio.NewWriterSize(file, 256<<10)}
+	p.out = bufio.NewWriterSize(file, bufferSize)
 	p.write(versionRecord().data)
-	_, err = scan(j.file, j.Size(), p.sift)
+	found, err := scan(j.file, j.Size(), p.sift)
+	if err == nil && found.end != j.Size() {
+		err = errors.New(j.path() + " changed while it was being pruned")
+	}
 	// Windows cannot replace a file that is open.
-	if err := errors.Join(err, p.out.Flush(), file.Sync(), file.Close(), j.file.Close()); err != nil {
+	err = cmp.Or(err, p.out.Flush(), file.Sync(), file.Close(), j.file.Close())
+	if j.file = nil; err != nil {
 		return 0, 0, err
 	}
-	j.file = nil
-	if err := os.Rename(file.Name(), path); err != nil {
+	if err := os.Rename(file.Name(), j.path()); err != nil {
 		return 0, 0, err
 	}
-	return p.kept, p.size, durable.SyncDir(filepath.Dir(path))
-}
-
-// usedSince returns, by their starts, the stretches whose answers the runs from an offset on have used.
-func (j *Journal) usedSince(since int64) ([]Span, error) {
-	used := []Span{{since, j.Size()}}
-	runs := 0
-	_, err := scan(j.file, j.Size(), func(offset int64, f frame) error {
-		if offset >= since && f.kind() == kindStart {
-			runs++
-		} else if offset >= since && f.kind() == kindReuse {
-			used = append(used, decodeSpans(f.payload())...)
-			runs--
-		}
-		return nil
-	})
-	if runs > 0 {
-		// Damage took a run's list, so any answer may be in use.
-		used[0].From = 0
-	}
-	slices.SortFunc(used, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
-	return used, err
+	return p.kept, p.size, durable.SyncDir(j.dir)
 }
 
 // A pruner copies the records that still matter.
 type pruner struct {
 	history *History
-	since   int64
+	// since is where the last finished full run begins.
+	since int64
+	// used holds the stretches whose answers are kept, and cutoffs the runs' RedoBefore.
+	// Both are in order, and shrink as the copying passes them.
 	used    []Span
-	out     *bufio.Writer
-	size    int64
-	kept    int
-	// moved maps the old offset of each run to its new one.
+	cutoffs []int64
+	// moved maps each cutoff that was passed to its offset in the new file.
 	moved map[int64]int64
+
+	out  *bufio.Writer
+	size int64
+	kept int
+}
+
+func (j *Journal) newPruner() (_ *pruner, err error) {
+	p := &pruner{history: &j.History, since: -1, moved: map[int64]int64{}}
+	for _, run := range j.History.Runs {
+		if run.Finished() && !run.Trial {
+			p.since = run.Offset
+		}
+		if run.RedoBefore > 0 {
+			p.cutoffs = append(p.cutoffs, run.RedoBefore)
+		}
+	}
+	if p.since < 0 {
+		return nil, ErrNeverFinished
+	}
+	slices.Sort(p.cutoffs)
+	p.used, err = j.usedSince(p.since)
+	return p, err
+}
+
+// usedSince returns, by their starts, the stretches whose answers the runs from an offset on have used.
+func (j *Journal) usedSince(since int64) ([]Span, error) {
+	used := []Span{{since, j.Size()}}
+	// A run's list comes straight after its start. Where damage may have taken one, any answer may be in use.
+	end, listDue := since, false
+	_, err := scan(j.file, j.Size(), func(offset int64, f frame) error {
+		if offset < since {
+			return nil
+		}
+		if offset > end || listDue && f.kind() != kindReuse {
+			used[0].From = 0
+		}
+		end, listDue = offset+int64(len(f)), f.kind() == kindStart
+		if f.kind() == kindReuse {
+			used = append(used, decodeSpans(f.payload())...)
+		}
+		return nil
+	})
+	if listDue {
+		used[0].From = 0
+	}
+	slices.SortFunc(used, func(a, b Span) int { return cmp.Compare(a.From, b.From) })
+	return used, err
 }
 
 func (p *pruner) write(data []byte) {
@@ -92,34 +118,28 @@ func (p *pruner) write(data []byte) {
 }
 
 func (p *pruner) sift(offset int64, f frame) error {
+	for len(p.cutoffs) > 0 && p.cutoffs[0] <= offset {
+		p.moved[p.cutoffs[0]], p.cutoffs = p.size, p.cutoffs[1:]
+	}
 	var records Records
 	switch f.kind() {
 	case kindVersion:
 	case kindAnswer:
-		for len(p.used) > 0 && p.used[0].To <= offset {
-			p.used = p.used[1:]
-		}
-		if len(p.used) > 0 && p.used[0].From <= offset {
+		if p.inUse(offset) {
 			p.kept++
 			p.write(f)
 		}
 	case kindStart:
-		start, err := p.move(offset, f)
-		if err != nil {
+		var start Start
+		if err := json.Unmarshal(f.payload(), &start); err != nil {
 			return err
 		}
+		start.RedoBefore = p.moved[start.RedoBefore]
 		records.Start(start)
 	case kindReuse:
 		records.Reuse([]Span{{0, p.size}})
 	case kindBatch:
-		batch, err := decodeBatch(f.payload())
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(p.history.Batches, func(open *Batch) bool { return open.Tag == batch.Tag }) {
-			batch.Lines = nil
-		}
-		records.Batch(batch)
+		return p.siftBatch(offset, f)
 	case kindReserve, kindSettle, kindProgress:
 		if offset >= p.since {
 			p.write(f)
@@ -131,14 +151,25 @@ func (p *pruner) sift(offset int64, f frame) error {
 	return records.err
 }
 
-// move returns a run's start with its offsets made true for the new file.
-func (p *pruner) move(offset int64, f frame) (Start, error) {
-	if p.moved == nil {
-		p.moved = map[int64]int64{}
+func (p *pruner) inUse(offset int64) bool {
+	for len(p.used) > 0 && p.used[0].To <= offset {
+		p.used = p.used[1:]
 	}
-	p.moved[offset] = p.size
-	var start Start
-	err := json.Unmarshal(f.payload(), &start)
-	start.RedoBefore = p.moved[start.RedoBefore]
-	return start, err
+	return len(p.used) > 0 && p.used[0].From <= offset
+}
+
+// siftBatch keeps an open batch whole, and of a closed one enough for its cost to count.
+func (p *pruner) siftBatch(offset int64, f frame) error {
+	if slices.ContainsFunc(p.history.Batches, func(open *Batch) bool { return open.Offset == offset }) {
+		p.write(f)
+		return nil
+	}
+	batch, err := decodeBatch(f.payload())
+	if err != nil {
+		return err
+	}
+	var records Records
+	records.Batch(batch, nil)
+	p.write(records.data)
+	return records.err
 }
