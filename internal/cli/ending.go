@@ -117,7 +117,7 @@ func (in *invocation) nextSteps(stop *runner.StopError) []string {
 	case reason == runner.ErrRowsFailed:
 		return redoSteps(in.summary)
 	case reason == runner.ErrUnauthorized:
-		return append(slices.Clone(in.keyAdvice), "Then "+again+".")
+		return append(slices.Clone(in.keyAdvice), "With the right key, "+again+".")
 	case reason == runner.ErrLocked:
 		return []string{"Wait for it to end. To see how it stands: batchllm status " + out}
 	case reason == runner.ErrPending:
