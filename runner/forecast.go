@@ -89,6 +89,7 @@ func (l Lane) forecastLane() forecast.Lane {
 		Burst:           planner.Seconds(l.Measured.BurstSeconds),
 		Cap:             l.Measured.capRule(),
 		ChargeFactor:    l.Measured.ChargeFactor,
+		Capped:          l.Measured.CapTokens > 0,
 		PeakPerMinute:   l.Measured.PeakPerMinute,
 		Full:            l.Measured.Slots > 0,
 		Latency:         planner.Seconds(l.LatencySeconds),
@@ -117,7 +118,7 @@ func (l *lane) measure(m *Measured, state throttle.State) {
 		m.BurstSeconds = min(cmp.Or(m.BurstSeconds, time.Minute.Seconds()), l.meter.HeadStart(rate))
 	}
 	meanCap := float64(m.CapTokens) / float64(max(1, m.Answers))
-	if due := m.capRule().Charge(state.Load.InputTokens, state.Load.OutputTokens, meanCap); due > 0 {
+	if due := m.capRule().Charge(state.Load.InputTokens, state.Load.OutputTokens, meanCap); due > 0 && (m.CapCharged || l.meter.Overlapped()) {
 		m.ChargeFactor = state.Load.Tokens / due
 	}
 }

@@ -82,7 +82,7 @@ type Measured struct {
 	// Answers counts the live requests that were answered, and EstimatedTokens is their rough input estimate.
 	Answers         int `json:"answers"`
 	EstimatedTokens int `json:"estimated_tokens"`
-	// ChargeFactor is what the token limit took for each token that was due by its rule.
+	// ChargeFactor is what the token limit took for each token that was due by its rule, if that could be seen.
 	ChargeFactor float64 `json:"charge_factor,omitzero"`
 	// CapTokens is the sum of the output caps that those answers were sent with. CapCharged says that
 	// the token limit counts a cap in full, and CapAdded that it does so on top of the input.

@@ -132,7 +132,7 @@ func (f forecaster) work(each item, quota Quota) planner.Work {
 func (f forecaster) charged(each item, result Forecast) (Figure, CapRule) {
 	rule, correction := f.capRule()
 	charged := Figure{result.Work.Load.Tokens, correction.Source}
-	if correction.Source == Assumed && charged.Value == (each.input+each.output)*f.itemsPerRequest() {
+	if f.past.answers == 0 && charged.Value == (each.input+each.output)*f.itemsPerRequest() {
 		// No rule came into it: the charge is as sure as the tokens are.
 		charged.Source = weaker(result.InputTokens.Source, result.OutputTokens.Source)
 		if f.Stated.Tokens > 0 {

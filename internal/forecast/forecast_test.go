@@ -27,7 +27,7 @@ func trial(changes ...func(*Lane)) func(*Job) {
 	lane := Lane{
 		Endpoint: "a", Items: 200, Answers: 200, EstimatedTokens: 200 * 500,
 		Usage:   record.Usage{InputTokens: 200 * 600, OutputTokens: 200 * 100},
-		Learned: planner.Limits{RPM: 5000, TPM: 1e6}, Burst: time.Minute, ChargeFactor: 1, Cap: CapAtLeast,
+		Learned: planner.Limits{RPM: 5000, TPM: 1e6}, Burst: time.Minute, ChargeFactor: 1, Cap: CapAtLeast, Capped: true,
 		Latency: 3 * time.Second,
 	}
 	for _, change := range changes {
@@ -74,6 +74,7 @@ func TestFigures(t *testing.T) {
 		{"OpenAI is assumed to count the cap", job(), charged, Figure{2000, Assumed}},
 		{"Azure adds it to the input", job(func(j *Job) { j.Provider = "azure" }), charged, Figure{3000, Assumed}},
 		{"a lower cap after the trial lowers the charge", job(trial(), func(j *Job) { j.Each.Cap = 1500 }), charged, Figure{1500, Measured}},
+		{"a cap that is new since the trial", job(trial(func(l *Lane) { l.Cap, l.Capped = CapIgnored, false })), charged, Figure{2000, Measured}},
 		{"a trial overrules the provider's habit", job(trial(func(l *Lane) { l.Cap, l.ChargeFactor = CapIgnored, 1.1 })), charged, Figure{1430, Measured}},
 
 		{"with no limits an entry tier is assumed", job(), pace, Figure{1000, Assumed}},

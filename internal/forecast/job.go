@@ -80,6 +80,8 @@ type Lane struct {
 	// Cap is the token limit's rule, and ChargeFactor what it really took for each token due by that rule.
 	ChargeFactor float64
 	Cap          CapRule
+	// Capped says that the requests had output caps.
+	Capped bool
 	// PeakPerMinute is the pace of answers at its best. Full says that the server could go no faster.
 	PeakPerMinute    float64
 	Full             bool

@@ -54,6 +54,14 @@ func (m *Meter) HeadStart(requestsPerMinute float64) float64 {
 	return max(0, float64(m.answers)/requestsPerMinute*60-m.lastSent.Sub(m.firstSent).Seconds())
 }
 
+// Overlapped reports whether requests were still being sent once a fair number had been answered.
+// Only then can the headers have shown what an answer takes from a limit.
+func (m *Meter) Overlapped() bool {
+	const fairNumber = 20
+	at := fairNumber >> m.thinning
+	return at < len(m.marks) && m.marks[at].seconds < m.lastSent.Sub(m.firstSent).Seconds()
+}
+
 // PeakPerMinute returns the answers a minute in the best half of the run,
 // which leaves out the ramp at its start and the stragglers at its end.
 func (m *Meter) PeakPerMinute() float64 {

@@ -61,3 +61,12 @@ func BenchmarkMeterAnswer(b *testing.B) {
 }
 
 func repeated(size, times int) []int { return slices.Repeat([]int{size}, times) }
+
+func TestOverlapped(t *testing.T) {
+	if waves(200).Overlapped() || waves(2, 2, 2).Overlapped() {
+		t.Error("a single wave, or a handful of answers, counts as overlap")
+	}
+	if !waves(repeated(8, 25)...).Overlapped() || !waves(repeated(8, 5000)...).Overlapped() {
+		t.Error("many waves do not count as overlap")
+	}
+}

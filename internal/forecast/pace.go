@@ -69,11 +69,18 @@ func lower(a, b Figure) Figure {
 func (f forecaster) capRule() (rule CapRule, correction Figure) {
 	// A throttle learns these from the headers of many replies.
 	const enoughAnswers = 20
-	factor := f.past.mean(func(lane Lane) float64 { return lane.ChargeFactor })
-	if factor == 0 || f.past.newest[0].Answers < enoughAnswers {
+	past := f.past
+	if len(past.newest) == 0 || past.newest[0].Answers < enoughAnswers {
 		return f.habits.cap, Figure{1, Assumed}
 	}
-	return f.past.newest[0].Cap, Figure{factor, Measured}
+	rule = past.newest[0].Cap
+	if rule == CapIgnored && !past.newest[0].Capped && past.limit(planner.Tokens) > 0 {
+		rule = f.habits.cap // a run that sent no cap cannot have seen one counted
+	}
+	if factor := past.mean(func(lane Lane) float64 { return lane.ChargeFactor }); factor > 0 {
+		return rule, Figure{factor, Measured}
+	}
+	return rule, Figure{1, Assumed}
 }
 
 // counted returns the part of an input that counts against limits.

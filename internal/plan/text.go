@@ -46,8 +46,8 @@ func (p *Plan) writeJob(out *page) {
 		return
 	}
 	opening := p.workload.Opening
-	out.wrap("", fmt.Sprintf("%s at %s: %s, %s to send. Nothing was sent.", strings.Join(opening.Models, ", "),
-		strings.Join(opening.Endpoints, ", "), human.Plural(opening.Rows, "row"), human.Count(opening.ToSend)))
+	out.wrap("", fmt.Sprintf("Plan for %s at %s. Nothing was sent.", strings.Join(opening.Models, ", "), strings.Join(opening.Endpoints, ", ")))
+	out.line(fmt.Sprintf("%s, %s to send.", human.Plural(opening.Rows, "row"), human.Count(opening.ToSend)))
 	var left []string
 	for _, kind := range []struct {
 		count int

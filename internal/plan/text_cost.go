@@ -55,7 +55,7 @@ func (p *part) priceNote() string {
 
 func (p *part) ceilingNote() string {
 	if !p.Bounded {
-		return "There is no ceiling, since nothing bounds an answer. --max-tokens would."
+		return "With no --max-tokens to bound an answer, there is no ceiling."
 	}
 	const bytes = "each byte of input is a token"
 	note := "At most " + human.Dollars(p.Ceiling.CostUSD) + ", "
@@ -103,7 +103,11 @@ func (p *Plan) writeMonth(out *page) {
 		out.paragraph("The cost is unknown. " + givePrice)
 		return
 	}
-	out.paragraph("%s runs × %s for %s = %s", amount(p.month.Runs), human.Dollars(*p.month.PerRunUSD),
+	runs := amount(p.month.Runs) + " runs"
+	if p.month.Runs == 1 {
+		runs = "1 run"
+	}
+	out.paragraph("%s × %s for %s = %s", runs, human.Dollars(*p.month.PerRunUSD),
 		human.Plural(p.month.Items, noun(p.kind)), human.Dollars(*p.month.CostUSD))
 }
 

@@ -161,7 +161,7 @@ func (p *part) worstCase() string {
 	case p.job.Kind == record.Embed:
 		return "with no opening burst"
 	case p.job.Each.Uncapped > 0:
-		return "if answers run to the model's " + human.Compact(p.job.MaxOutputTokens) + " tokens"
+		return "if answers run to the model's " + human.Count(p.job.MaxOutputTokens) + " tokens"
 	default:
 		return "if every answer reaches its cap"
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner"
@@ -51,7 +52,7 @@ func (p *Plan) tooLong() string {
 // tooLarge tells of a request that takes more than a whole minute of a limit, which providers refuse.
 func (p *part) tooLarge() string {
 	for _, rate := range p.Plan.Rates {
-		if rate.RequestsPerMinute < 1 && rate.PerRequest > 1 && p.job.Kind == record.Chat {
+		if rate.RequestsPerMinute < 1 && rate.PerRequest > 1 && p.job.Kind == record.Chat && p.Quota.Sources[rate.Dimension] != forecast.Assumed {
 			return fmt.Sprintf("One request counts as %s %s, more than the limit of %s a minute. A provider refuses such a request.",
 				human.Count(rate.PerRequest), wordsFor(rate.Dimension).unit, human.Count(rate.Limit))
 		}
