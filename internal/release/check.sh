@@ -67,7 +67,7 @@ dpkg-deb --extract "$dist/batchllm_${version}_linux_$arch.deb" "$work/deb"
 works "the .deb" "$work/deb/usr/bin/batchllm" "$version"
 completes "the .deb" "$work/deb/usr/share/bash-completion/completions/batchllm" "$work/deb/usr/share/zsh/vendor-completions"
 
-GOBIN=$work/bin go -C "$clone" install .
+GOBIN=$work/bin go -C "$clone" install -buildvcs=true .
 works "the clone" "$work/bin/batchllm" 'v[0-9]*'
 
 mkdir "$work/importer"
