@@ -4,6 +4,8 @@ import "math"
 
 const (
 	// The pool grows until requests take queued times as long as they did, and then keeps headroom times the server's slots.
+	// Up to calm times as long, there is no sign of a queue at all.
+	calm     = 1.2
 	queued   = 1.7
 	headroom = 2
 	// growth is the slots added for each answer while the search goes on.

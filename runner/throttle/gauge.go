@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// insuranceSeconds of refill stay in a bucket against surprises. That loses nothing while the bucket is not full.
-	insuranceSeconds = 2
 	// leastFlow is the share of its rate at which a bucket is taken to refill, however much others seem to take.
 	leastFlow = 0.12
 	// jitter is the usual spread, in seconds, of the time that a request takes to reach the provider.
@@ -27,7 +25,6 @@ type gauge struct {
 	mark     anchor // the evidence up to which the fits have learned
 	fits     [ruleCount]fit
 	rule     rule
-	lessons  int
 	shadow   shadow
 	outdated bool // the shadow must be played again from the anchor
 
@@ -39,15 +36,17 @@ type gauge struct {
 	refusals int
 }
 
-// A scene is what a gauge needs to know of the throttle at one moment.
-type scene struct {
-	now                 float64
-	ledger              *ledger
-	profile             *profile
-	firstSend, lastSend float64
-	share               float64
-	// backlog is the number of typical requests that are still to be sent after the one at hand.
-	backlog float64
+func newGauge(reading *Reading, flag float64) *gauge {
+	window := cmp.Or(reading.Window.Seconds(), minute)
+	g := &gauge{name: reading.Name, wariness: 1, outline: outline{dimension: reading.Dimension, window: window, period: window}}
+	if window <= minute {
+		g.flag = flag
+	}
+	g.anchor = anchor{entry: -1, boundary: math.Inf(1)}
+	if g.dimension == planner.OutputTokens || g.dimension == planner.InputTokens {
+		g.rule = chargeActual
+	}
+	return g
 }
 
 func (g *gauge) theory(r rule, p *profile) theory {
@@ -62,62 +61,35 @@ func (g *gauge) charge(t *tally, p *profile) float64 {
 	return g.fits[g.rule].scale * g.rule.charge(g.dimension, t, p.tokenizer())
 }
 
+// cautiousTheory is the best theory, as it is used for sending.
+func (g *gauge) cautiousTheory(p *profile) theory {
+	t := g.theory(g.rule, p)
+	t.lag = guard
+	neighbour := t.flow < -g.rate()/5 && t.flow*t.flow > g.fits[g.rule].flowVariance
+	switch {
+	case g.shape == bucket:
+		t.flow = max(t.flow, leastFlow*g.rate())
+	case g.shape == sliding || !neighbour:
+		t.flow = 0 // what a window does not spend is lost, so noise must not hold it back
+	}
+	return t
+}
+
 // current returns the shadow as it stands now.
 func (g *gauge) current(s *scene) shadow {
 	if g.outdated {
-		t := g.theory(g.rule, s.profile)
-		if t.lag = guard; g.shape == bucket {
-			t.flow = max(t.flow, leastFlow*g.rate())
-		} else if g.shape == sliding || t.flow > -g.rate()/5 || t.flow*t.flow < g.fits[g.rule].flowVariance {
-			t.flow = 0 // no sure sign of a neighbour, and what a window does not spend is lost
-		}
-		g.shadow, g.outdated = newShadow(t, g.anchor, s.ledger), false
+		g.shadow, g.outdated = newShadow(g.cautiousTheory(&s.profile), g.anchor, &s.ledger), false
 	}
 	// The last entry may still grow, so only a copy plays it.
-	g.shadow.play(s.ledger, s.ledger.end()-1)
+	g.shadow.play(&s.ledger, s.ledger.end()-1)
 	now := g.shadow
-	now.play(s.ledger, s.ledger.end())
-	now.elapse(s.ledger, s.now)
+	now.play(&s.ledger, s.ledger.end())
+	now.elapse(&s.ledger, s.now)
 	if g.shape == sliding && g.dimension == planner.Requests && g.period == minute && g.limit > 0 {
 		// A request that expired just as the anchor was read may have been given back twice.
 		now.base -= max(0, now.level()-(g.limit-s.ledger.lastMinute.requests))
 	}
 	return now
-}
-
-// unwritten returns the output that is still to be charged, and its standard deviation.
-func (g *gauge) unwritten(s *scene) (tokens, deviation float64) {
-	if g.rule != chargeActual || !countsOutput(g.dimension) {
-		return 0, 0
-	}
-	return s.profile.writing(s.now)
-}
-
-// shortfall returns how much more the limit must give back before a request may go.
-func (g *gauge) shortfall(s *scene, now *shadow, request *tally) float64 {
-	writing, deviation := g.unwritten(s)
-	need := min(g.charge(request, s.profile), now.capacity)
-	doubt := 2*math.Sqrt(max(0, g.fits[g.rule].scaleVariance))*now.unconfirmed + 1.5*deviation
-	if g.rounding > 1 {
-		doubt += g.rounding / 2
-	}
-	doubt *= g.wariness
-	margin := doubt + g.caution
-	room := now.capacity - need
-	if g.shape == bucket {
-		insurance := now.flow * (insuranceSeconds + s.profile.latency.mean/4) * max(1, g.wariness)
-		margin += clamp(insurance, 0, (room-writing-margin)/3)
-		// Others on the key see the same room and may take it too. Whoever sends most holds back most, so none starves.
-		others := clamp(4*(0.9-now.flow/g.rate()), 0, 1)
-		margin += clamp(others*(g.rate()*insuranceSeconds/4+2*now.unconfirmed), 0, (room-writing)/2-margin)
-	}
-	// What is left in the end is lost, so the margin goes as the input runs out.
-	typical := s.profile.typical()
-	margin = min(margin, s.backlog*g.charge(&typical, s.profile)/3+now.flow*jitter+doubt/3)
-	if g.shape == bucket {
-		margin += (1 - s.share) * now.capacity
-	}
-	return need + writing + clamp(margin, 0, room) - now.level()
 }
 
 // wait returns the seconds until a request fits.
@@ -129,7 +101,7 @@ func (g *gauge) wait(s *scene, request *tally) float64 {
 	}
 	wait := short / now.flow
 	if g.shape != bucket {
-		wait = max(now.renewal(s.ledger, short)-s.now, guard/10)
+		wait = max(now.renewal(&s.ledger, short)-s.now, guard/10)
 	}
 	return min(wait, g.nextProbe(s, request, wait)-s.now)
 }
@@ -149,47 +121,8 @@ func (g *gauge) nextProbe(s *scene, request *tally, wait float64) float64 {
 	if g.certain() || g.shape == bucket && g.fits[g.rule].flow > g.rate()/3 {
 		return at
 	}
-	interval := max(1, 2*g.charge(request, s.profile)/g.rate())
+	interval := max(1, 2*g.charge(request, &s.profile)/g.rate())
 	return min(at, s.lastSend+interval*math.Pow(1.4, float64(g.probes)))
-}
-
-// blame returns how much the limit had to spare for a refused request beyond what it should
-// have needed, and whether the limit can account for the refusal all the same.
-func (g *gauge) blame(s *scene, request *tally) (spare float64, possible bool) {
-	now := g.current(s)
-	level := now.level() - g.rounding - now.flow*(s.now-g.anchor.at)
-	charge := g.charge(request, s.profile)
-	worst := max(charge, chargeSum.charge(g.dimension, request, 1)) + g.caution
-	if countsOutput(g.dimension) && g.cost(chargeActual) < g.cost(g.rule)+plausible {
-		writing, deviation := s.profile.writing(s.now)
-		worst += writing*(1.2+3*s.profile.immaturity()) + 3*deviation
-	}
-	writing, _ := g.unwritten(s)
-	return level - charge - writing, level < worst
-}
-
-// beware takes the blame for a refusal.
-func (g *gauge) beware(s *scene, spare float64) {
-	g.probes++
-	g.wariness = min(2, 1.5*g.wariness)
-	if spare > 0 && g.rule != chargeActual && countsOutput(g.dimension) && g.cost(chargeActual) < g.cost(g.rule)+plausible {
-		// The counter had room, so what is being written must count.
-		g.fits[chargeActual].misfit -= plausible
-		g.choose()
-		writing, _ := g.unwritten(s)
-		spare -= writing
-	}
-	if spare > 0 {
-		g.caution = max(g.caution, spare+s.profile.expectedOutput())
-	}
-}
-
-// relax takes an answer. Caution is gone by the time that the limit's worth has been answered.
-func (g *gauge) relax(p *profile) {
-	g.wariness = max(0.3, 0.998*g.wariness)
-	if g.caution > 0 {
-		g.caution *= clamp(1-3*(p.estimate.mean+p.output.mean)/g.capacity(), 0.5, 0.98)
-	}
 }
 
 // perMinute returns the limit, or 0 if it covers too long a time to set a pace.

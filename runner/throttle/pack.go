@@ -12,7 +12,7 @@ const (
 	tokensInFlight = 600_000
 	// A pack takes at most packShare of what a limit holds, and of what is left of a job that the limit holds back.
 	packShare = 0.25
-	// A pack should be answered in timeoutShare of the time-out. A small server's first packs hold untriedPack tokens.
+	// A pack should be answered in timeoutShare of the time-out. The first packs hold untriedPack tokens, unless requests are known to be scarce.
 	timeoutShare = 0.1
 	untriedPack  = 16_000
 	smallestPack = 500
@@ -25,7 +25,7 @@ func (t *Throttle) PackTokens(now time.Time, backlog Backlog) int {
 	if t.profile.answers > 0 {
 		speed := t.profile.estimate.mean / max(t.profile.latency.mean, 1e-3)
 		most = max(smallestPack, timeoutShare*t.config.Timeout.Seconds()*speed)
-	} else if t.config.SelfHosted {
+	} else if t.config.SelfHosted || t.config.Ceilings.RPM == 0 {
 		most = untriedPack
 	}
 

@@ -7,15 +7,14 @@ const largestPool = 1 << 16
 
 // A pool is a semaphore whose size can change: it holds the slots beyond its size itself.
 type pool struct {
-	slots          *semaphore.Weighted
-	size, withheld int
+	slots    *semaphore.Weighted
+	withheld int
 }
 
-func newPool() pool { return pool{slots: semaphore.NewWeighted(largestPool), size: largestPool} }
+func newPool() pool { return pool{slots: semaphore.NewWeighted(largestPool)} }
 
 // acquire takes one of size slots, if one is free.
 func (p *pool) acquire(size int) bool {
-	p.size = size
 	switch change := largestPool - size - p.withheld; {
 	case change < 0:
 		p.slots.Release(int64(-change))

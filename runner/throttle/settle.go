@@ -15,8 +15,6 @@ const (
 	boundless = 1e15
 	// A job of up to smallJob requests skips the ramp once headers vouch for it, or the ramp would be most of its time.
 	smallJob = 300
-	// With a stated quota, a queue matters only when requests take toleratedShare of the time-out.
-	toleratedShare = 0.25
 )
 
 // Settle ends a permit and learns from its outcome.
@@ -50,7 +48,7 @@ func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
 func (t *Throttle) answer(permit *Permit, usage record.Usage) {
 	latency, input, output := t.now-permit.sent, float64(usage.InputTokens), float64(usage.OutputTokens)
 	if t.config.CacheReadsFree {
-		input -= float64(usage.CachedTokens)
+		input = max(0, input-float64(usage.CachedTokens))
 	}
 	if usage == (record.Usage{}) {
 		t.ledger.record(t.now, &tally{delivered: t.profile.expectedOutput()})
@@ -58,26 +56,17 @@ func (t *Throttle) answer(permit *Permit, usage record.Usage) {
 		t.ledger.amend(permit.entry, &tally{input: input, output: output, unreported: -1, unreportedIn: -permit.estimate})
 		t.ledger.record(t.now, &tally{delivered: output})
 	}
-
-	size, searched := t.poolSize()
-	tolerated := 0.0
-	if t.trusted() {
-		tolerated = toleratedShare * t.config.Timeout.Seconds()
-	}
-	if t.profile.answers == 0 || t.trusted() {
-		t.crowd.size = max(t.crowd.size, t.profile.inFlight)
-	}
-	pressed := searched && t.profile.inFlight >= float64(size)/2
-	t.crowd.answer(permit, latency, requestWork+output+inputWork*permit.estimate, pressed, tolerated)
+	t.tellCrowd(permit, latency, output)
 	t.profile.answer(latency, permit.estimate, input, output)
+	for _, g := range t.gauges {
+		g.relax(&t.profile)
+	}
+
 	t.ramp.answer(t.profile.latency.mean)
 	if len(t.gauges) > 0 && t.pause.until == 0 && float64(t.permits)+t.backlog <= smallJob {
 		t.ramp.pace = max(t.ramp.pace, 2*t.backlog/max(latency, shortestPause))
 	}
-	for _, g := range t.gauges {
-		g.relax(&t.profile)
-	}
-	t.course.stale = t.course.stale || t.profile.answers <= trustedLessons
+	t.course.stale = t.course.stale || t.profile.answers < 5 // while each still moves the means
 }
 
 // refund takes back all that a refused request was charged, except that it was sent.
@@ -106,9 +95,9 @@ func (t *Throttle) read(permit *Permit, outcome *Outcome) {
 			r.retryAt = t.now + outcome.RetryAfter.Seconds()
 		}
 		if g := t.gaugeFor(r); g != nil {
-			limit := g.limit
+			before := g.perMinute()
 			g.read(&t.scene, r)
-			t.course.stale = t.course.stale || g.limit != limit || g.lessons == 0
+			t.course.stale = t.course.stale || g.perMinute() != before
 		}
 	}
 }

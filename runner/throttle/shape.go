@@ -40,8 +40,10 @@ func (g *gauge) time(s *scene, r report, news *anchor) {
 func (g *gauge) testBucket(remaining, reset, blur float64) {
 	g.longestReset = max(g.longestReset, reset)
 	if g.shape == bucket && !g.isBucket(remaining, reset, blur) {
-		if g.reshape(fixed); math.Abs(reset-minute) <= blur {
-			g.shape = sliding // the safer guess, until there is a second reset to compare
+		if math.Abs(reset-minute) <= blur {
+			g.reshape(sliding) // the safer guess, until there is a second reset to compare
+		} else {
+			g.reshape(fixed)
 		}
 	}
 	g.resets = g.resets || g.shape != bucket
@@ -73,26 +75,25 @@ func (g *gauge) setBoundary(news *anchor, end, blur float64) {
 	news.boundary = end
 }
 
+// reshape turns a bucket into a window, or back.
 func (g *gauge) reshape(to shape) {
-	from := g.shape
-	if g.shape = to; (from == bucket) != (to == bucket) {
-		g.refit(false)
-	}
+	g.shape, g.refill = to, 0
+	g.refit(false)
 }
 
 // windowTurned tells fixed from sliding windows when they differ on the news, and reports whether
 // a fixed one may have begun anew since the mark, which teaches nothing about charges.
 func (g *gauge) windowTurned(s *scene, news *anchor) bool {
-	t, from := g.theory(g.rule, s.profile), g.mark
+	t, from := g.theory(g.rule, &s.profile), g.mark
 	t.flow = 0
 	unforeseen := news.remaining > from.remaining && !g.resets && news.at < from.boundary
 	if unforeseen {
 		from.boundary = news.at - guard/10
 	}
 	t.shape = fixed
-	asFixed := forecast(t, s.ledger, from, news)
+	asFixed := forecast(t, &s.ledger, from, news)
 	t.shape = sliding
-	asSliding := forecast(t, s.ledger, from, news)
+	asSliding := forecast(t, &s.ledger, from, news)
 
 	missFixed, missSliding := math.Abs(news.remaining-asFixed.level()), math.Abs(news.remaining-asSliding.level())
 	plain := max(t.capacity/10, g.rounding)

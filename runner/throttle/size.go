@@ -22,6 +22,8 @@ const (
 	busyPool      = 96
 	instant       = 0.25 // seconds; with slower answers the CPU is not what binds
 
+	// With a stated quota, a queue matters only when requests take toleratedShare of the time-out.
+	toleratedShare = 0.25
 	// poolSlack covers the swings of latency around its mean.
 	poolSlack = 1.5
 )
@@ -36,31 +38,56 @@ func (c Config) openingSize(embed bool) float64 {
 
 // poolSize returns the most requests in flight, and whether it is the search for the server's size that says so.
 func (t *Throttle) poolSize() (size int, searched bool) {
-	most := t.crowd.size
+	room, need := t.serverRoom(), t.usefulSize()
+	if t.config.MaxConcurrency > 0 {
+		need = min(need, float64(t.config.MaxConcurrency))
+	}
+	return int(clamp(min(room, need), 1, largestPool)), room <= need
+}
+
+// serverRoom returns how many requests the server is trusted with at once.
+func (t *Throttle) serverRoom() float64 {
 	switch {
 	case t.profile.answers == 0:
-		most = t.blindSize()
+		return t.blindSize()
 	case t.trusted():
-		most = math.Inf(1)
-	case t.crowd.untroubled() && t.crowd.slowdown < 1.2:
-		most = max(most, t.blindSize())
+		return math.Inf(1)
+	case t.crowd.untroubled() && t.crowd.slowdown < calm:
+		return max(t.crowd.size, t.blindSize())
 	}
-	other := float64(largestPool)
+	return t.crowd.size
+}
+
+// usefulSize returns the pool beyond which the job would go no faster: by Little's law, the
+// requests in flight at the steady rate, and on top of those the opening burst.
+func (t *Throttle) usefulSize() float64 {
+	size := float64(largestPool)
 	if t.profile.answers > 0 && t.course.stated && t.course.plan.Binding != "" {
 		latency := duration(t.profile.expectedLatency())
 		steady := float64(planner.Concurrency(t.course.plan.RequestsPerMinute, latency))
 		burst := float64(planner.Concurrency(t.burstPace()*minute, latency))
-		other = poolSlack*steady + min(t.course.burst, burst) + 2
+		size = poolSlack*steady + min(t.course.burst, burst) + 2
 	} else if t.profile.embed {
-		other = max(2, tokensInFlight/max(1, t.profile.estimate.mean))
+		size = max(2, tokensInFlight/max(1, t.profile.estimate.mean))
 	}
 	if t.profile.answers > 0 && t.crowd.latency.mean < instant {
-		other = min(other, max(busyPool, fastestClient*min(t.crowd.calmest, t.crowd.latency.mean)))
+		size = min(size, max(busyPool, fastestClient*min(t.crowd.calmest, t.crowd.latency.mean)))
 	}
-	if t.config.MaxConcurrency > 0 {
-		other = min(other, float64(t.config.MaxConcurrency))
+	return size
+}
+
+// tellCrowd passes an answer, which is still counted as in flight, to the search for the server's size.
+func (t *Throttle) tellCrowd(permit *Permit, latency, output float64) {
+	size, searched := t.poolSize()
+	tolerated := 0.0
+	if t.trusted() {
+		tolerated = toleratedShare * t.config.Timeout.Seconds()
 	}
-	return int(clamp(min(most, other), 1, largestPool)), most <= other
+	if t.profile.answers == 0 || t.trusted() { // the search goes on from wherever the pool has got to without it
+		t.crowd.size = max(t.crowd.size, t.profile.inFlight)
+	}
+	pressed := searched && t.profile.inFlight >= float64(size)/2
+	t.crowd.answer(permit, latency, requestWork+output+inputWork*permit.estimate, pressed, tolerated)
 }
 
 // trusted reports whether a stated quota is all that bounds the pool, the server having shown no sign of being full.
@@ -68,7 +95,7 @@ func (t *Throttle) trusted() bool {
 	return t.course.stated && !t.config.SelfHosted && t.crowd.untroubled()
 }
 
-// blindSize returns the pool until the first answer.
+// blindSize returns the pool for a server whose answers have shown nothing yet.
 func (t *Throttle) blindSize() float64 {
 	switch {
 	case t.config.SelfHosted || t.profile.embed || t.crowd.cutAt > 0:

@@ -42,7 +42,7 @@ func (t *Throttle) State(now time.Time) State {
 		}
 	}
 	for _, g := range t.gauges {
-		if countsOutput(g.dimension) && g.rule != chargeActual && g.lessons >= trustedLessons && t.profile.cap.mean > 0 {
+		if countsOutput(g.dimension) && !g.mayCountWriting() && t.profile.cap.mean > 0 {
 			state.CapCharged, state.CapAdded = true, g.rule == chargeSum
 		}
 	}

@@ -51,6 +51,17 @@ type Permit struct {
 	company float64 // the other requests in flight when it was sent
 }
 
+// A scene is what each limit needs to know of the throttle at one moment. Times are in seconds.
+type scene struct {
+	now                 float64
+	ledger              ledger
+	profile             profile
+	firstSend, lastSend float64
+	share               float64
+	// backlog is the number of typical requests that are still to be sent after the one at hand.
+	backlog float64
+}
+
 // A Throttle paces the requests to one model at one endpoint.
 type Throttle struct {
 	config Config
@@ -58,9 +69,7 @@ type Throttle struct {
 	scene
 	permits int
 
-	ledger  ledger
-	profile profile
-	course  course
+	course course
 
 	gauges         []*gauge
 	answersAreMute bool // some answer had no readings
@@ -77,8 +86,7 @@ func New(config Config) *Throttle {
 	config.Share = min(cmp.Or(config.Share, 1), 1)
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
 	t := &Throttle{config: config, ramp: newRamp(), pool: newPool(), crowd: newCrowd(config.openingSize(false), config.Timeout.Seconds())}
-	t.scene = scene{ledger: &t.ledger, profile: &t.profile, share: config.Share}
-	t.course.stale = true
+	t.share, t.course.stale = config.Share, true
 	return t
 }
 
