@@ -2,8 +2,12 @@ package runner
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
@@ -11,44 +15,87 @@ import (
 )
 
 const (
-	clockFormat = "Mon 15:04"
 	// To learn the live pace, one in scoutShare of a large job's items goes live, and at most mostScouts.
 	scoutShare, fewestScouts, mostScouts = 200, 5, 50
+	// A live pace that is only assumed may be so many times too fast.
+	guessFactor = 10
 )
+
+func clock(at time.Time) string {
+	if time.Until(at) < 10*time.Minute {
+		return at.Local().Format(time.TimeOnly)
+	}
+	return at.Local().Format("Mon 15:04")
+}
 
 // prepare says what the job will cost, and with a deadline finds out how long the live route would take.
 func (b *batcher) prepare(ctx context.Context) error {
+	if b.state.temporary {
+		b.notify(Warning, "batch", "With no output file, no later run can pick up this job's batches. Stopping cancels them; a kill leaves them running, and billed.")
+	}
 	best := b.opening.Expected.CostUSD
 	if b.job.Deadline.IsZero() {
-		if best > 0 {
-			b.notify(Info, "batch", "The Batch API should cost about %s, where a live run would cost %s. It may take up to 24 hours.",
-				human.Dollars(best), human.Dollars(best/planner.BatchDiscount))
+		if best > 0 && b.tally.inBatches == 0 {
+			b.notify(Info, "batch", "The Batch API may take up to 24 hours. A live run would cost twice as much, about %s.", human.Dollars(best/planner.BatchDiscount))
 		}
 		return nil
 	}
-	if len(b.open) == 0 {
-		if err := b.scout(ctx); err != nil {
-			return err
-		}
+	b.recallPace()
+	if err := b.scout(ctx); err != nil {
+		return err
 	}
 	if leave := b.leaveAt(); leave.After(time.Now()) {
 		cost := "half the live price at best, and the live price at worst"
 		if best > 0 {
 			cost = "about " + human.Dollars(best) + " at best, and " + human.Dollars(best/planner.BatchDiscount) + " at worst"
 		}
-		b.notify(Info, "deadline", "What the Batch API has not finished by about %s goes live, which takes up to %s. The job will cost %s.",
-			leave.Local().Format(clockFormat), human.Duration(b.liveTime()), cost)
+		b.notify(Info, "deadline", "Rows that the Batch API has not answered go live at %s or later, with %s allowed for all of them. That will cost %s.",
+			clock(leave), human.Duration(b.liveTime()), cost)
 	}
 	return nil
 }
 
+// livePace returns the newest measure of a group's live route, or nil.
+func (g *group) livePace() *Lane {
+	for at, lane := range slices.Backward(g.work.Earlier) {
+		if lane.Measured.Answers > 0 {
+			return &g.work.Earlier[at]
+		}
+	}
+	return nil
+}
+
+func (g *group) storedPace() jsontext.Value {
+	if pace := g.livePace(); pace != nil {
+		return marshal(*pace)
+	}
+	return nil
+}
+
+// recallPace takes from the open batches what a run that was killed knew.
+func (b *batcher) recallPace() {
+	for _, batch := range b.open {
+		if batch.At.Before(b.since) {
+			b.since = batch.At
+		}
+		for _, g := range b.groups {
+			var pace Lane
+			if g.model == batch.Model && g.livePace() == nil && json.Unmarshal(batch.LivePace, &pace) == nil {
+				g.work.Earlier = append(g.work.Earlier, pace)
+			}
+		}
+	}
+}
+
+func (b *batcher) paceIsGuessed(g *group) bool {
+	return g.left > 0 && forecast.Of(g.work.ForecastJob(b.job)).PaceSource == forecast.Assumed
+}
+
 // scout sends a few items live where the live pace would otherwise be a guess, on which the deadline would hang.
 func (b *batcher) scout(ctx context.Context) error {
-	scouts := min(b.left()/scoutShare, mostScouts)
-	guessed := slices.ContainsFunc(b.groups, func(g *group) bool {
-		return g.left > 0 && len(g.work.Earlier) == 0 && forecast.Of(g.work.ForecastJob(b.job)).PaceSource == forecast.Assumed
-	})
-	if scouts < fewestScouts || !guessed {
+	scouts := min((b.left()-b.tally.inBatches)/scoutShare, mostScouts)
+	unknown := slices.ContainsFunc(b.groups, func(g *group) bool { return g.livePace() == nil && b.paceIsGuessed(g) })
+	if scouts < fewestScouts || !unknown || !b.leaveAt().After(time.Now()) {
 		return nil
 	}
 	b.notify(Info, "deadline", "Sending %s live first, to learn how long the live route takes. Give --rpm and --tpm to skip this.", human.Plural(scouts, b.noun()))
@@ -62,69 +109,87 @@ func (b *batcher) scout(ctx context.Context) error {
 	return err
 }
 
-// liveTime is how long it would take to send live all that is neither done nor finished in an open batch.
+// liveTime is how long it would take to send live all that is neither done nor answered in an open batch.
 func (b *batcher) liveTime() time.Duration {
-	unfinished := float64(b.left())
-	for _, batch := range b.open {
-		if !batch.Step.Collected && batch.remote.Total > 0 {
-			unfinished -= float64(batch.items) * float64(batch.remote.Finished) / float64(batch.remote.Total)
-		}
-	}
+	unanswered := 1 - b.answeredInBatches()/float64(max(1, b.left()))
 	var work []ModelWork
 	for _, g := range b.groups {
 		if g.left > 0 {
-			work = append(work, g.work.part(max(0, unfinished)/float64(b.left())*float64(g.left)/float64(g.work.Items)))
+			work = append(work, g.work.part(unanswered*float64(g.left)/float64(g.work.Items)))
 		}
 	}
-	return liveTime(b.job, work)
+	live := liveTime(b.job, work)
+	if b.course >= leaving || !slices.ContainsFunc(b.groups, b.paceIsGuessed) {
+		return live
+	}
+	// Caution never takes more than half of the time from the Batch API.
+	return max(live, guessFactor*min(live, b.job.Deadline.Sub(b.since)/2/guessFactor))
 }
 
 // part returns a share of the work.
 func (w ModelWork) part(share float64) ModelWork {
 	for _, count := range []*int{&w.Items, &w.Requests, &w.EstimatedTokens, &w.BoundTokens, &w.InputTokens, &w.SharedTokens, &w.CapTokens, &w.Uncapped} {
-		*count = int(float64(*count)*share + 0.999)
+		*count = int(math.Ceil(float64(*count) * max(0, share)))
 	}
 	return w
 }
 
-func (b *batcher) cancelTime() (longest time.Duration) {
-	for _, endpoint := range b.endpoints {
-		if api, has := endpoint.client.Batches(); has {
-			longest = max(longest, api.Limits().CancelTime)
-		}
-	}
-	return longest
+func (b *batcher) leaveAt() time.Time {
+	api, _ := b.endpoints[0].client.Batches()
+	return planner.LeaveBatchAt(b.job.Deadline, b.liveTime(), api.Limits().CancelTime)
 }
 
-func (b *batcher) leaveAt() time.Time {
-	return planner.LeaveBatchAt(b.job.Deadline, b.liveTime(), b.cancelTime())
+// hasTime reports whether the job is working to a deadline that has not come, and so outwaits any trouble.
+func (b *batcher) hasTime(now time.Time) bool { return b.job.BatchAPI && now.Before(b.job.Deadline) }
+
+// nextWatch returns when the deadline next calls for something, or the zero time.
+func (b *batcher) nextWatch() time.Time {
+	switch deadline := b.job.Deadline; {
+	case deadline.IsZero() || b.course == cancelling || b.warnedLate:
+		return time.Time{}
+	case !b.job.BatchAPI:
+		return deadline
+	case b.course == leaving:
+		return deadline.Add(-b.liveTime())
+	default:
+		return b.leaveAt()
+	}
 }
 
 // watchDeadline leaves the Batch API at the last safe moment, and says if leaving takes too long.
-func (b *batcher) watchDeadline(now time.Time) {
-	deadline := b.job.Deadline
-	if deadline.IsZero() || b.left() == 0 {
-		return
+func (b *batcher) watchDeadline(now time.Time) error {
+	switch at := b.nextWatch(); {
+	case at.IsZero() || now.Before(at) || b.left() == 0 || !b.unsent() && b.tally.inBatches == 0:
+	case !b.job.BatchAPI:
+		return stopf(ErrDeadline, "the deadline has come, and the job's batches are still open")
+	case b.course == leaving:
+		b.warnedLate = true
+		b.notify(Warning, "deadline", "The job will miss the deadline, since its batches are not cancelled yet. It waits all the same, or rows would be paid for twice.")
+	default:
+		b.announceLeaving(now)
+		b.leave(leaving)
 	}
-	if b.leaving {
-		if late := now.Add(b.liveTime()).Sub(deadline); late > 0 && !b.warnedLate {
-			b.warnedLate = true
-			b.notify(Warning, "deadline", "The provider is slow to cancel, so the job will miss the deadline. It waits all the same, or rows would be paid for twice.")
-		}
-		return
-	}
-	// How far the open batches have got is not known until each has been polled.
-	if now.Before(b.leaveAt()) || slices.ContainsFunc(b.open, func(batch *openBatch) bool { return batch.nextPoll.IsZero() }) {
-		return
-	}
-	b.leaving, b.submitting, b.leftAt = true, false, now
+	return nil
+}
+
+func (b *batcher) announceLeaving(now time.Time) {
+	awaited := 0
 	for _, batch := range b.open {
-		batch.nextPoll = now
+		if batch.items > 0 && !batch.Step.Ordered.IsZero() {
+			awaited++
+		}
 	}
-	if len(b.open) == 0 {
-		b.notify(Warning, "deadline", "Running live, at the full price: that takes about %s, and the deadline is in %s, which leaves no safe time for the Batch API.",
-			human.Duration(b.liveTime()), human.Duration(max(0, deadline.Sub(now))))
-	} else {
-		b.notify(Info, "deadline", "To meet the deadline, cancelling %s. What is finished is kept, and the rest goes live.", batchCount(len(b.open)))
+	if awaited > 0 {
+		b.notify(Info, "deadline", "To meet the deadline, cancelling %s. What is finished is kept, and the rest goes live.", countBatches(awaited, ""))
+		return
+	}
+	b.notify(Warning, "deadline", "Running live, at the full price: the deadline is in %s, and it takes %s to leave the Batch API safely and finish live.",
+		human.Duration(max(0, b.job.Deadline.Sub(now))), human.Duration(b.job.Deadline.Sub(b.leaveAt())))
+}
+
+func (b *batcher) leave(course course) {
+	b.course, b.leftAt = course, time.Now()
+	for _, batch := range b.open {
+		batch.due = b.leftAt
 	}
 }

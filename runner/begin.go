@@ -30,7 +30,7 @@ func (r *run) begin(in *intake) error {
 }
 
 // marshal encodes the runner's own types, which cannot fail once foreign text may be invalid.
-func marshal[T Opening | Progress | Summary](value T) jsontext.Value {
+func marshal[T Opening | Progress | Summary | Lane](value T) jsontext.Value {
 	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	return encoded
 }

@@ -96,8 +96,16 @@ func (s *state) rememberRows(contents []uint64) error {
 }
 
 // worstCost returns the most that a pack can cost on a lane, or 0 if the job has no cap.
-func (r *run) worstCost(l *lane, items []*item, route record.Route) (usd float64) {
+func (r *run) worstCost(l *lane, items []*item, route record.Route) float64 {
 	if r.budget.cap == 0 {
+		return 0
+	}
+	return l.worstCost(items, route)
+}
+
+// worstCost is 0 with no price. A batch reserves it even with no cap, since a later run may have one.
+func (l *lane) worstCost(items []*item, route record.Route) (usd float64) {
+	if l.price == nil {
 		return 0
 	}
 	for _, it := range items {

@@ -2,9 +2,15 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/batchllm/batchllm/internal/human"
 )
+
+// lastCallPatience bounds the calls that a job makes after it was told to leave at once.
+const lastCallPatience = 800 * time.Millisecond
 
 // Recall returns the endpoints, without their keys, at which the job with an output file has open batches.
 func Recall(out string) ([]Endpoint, error) {
@@ -44,8 +50,65 @@ func Cancel(ctx context.Context, job Job) (Summary, error) {
 	if err != nil {
 		return Summary{}.endedBy(err)
 	}
-	b := r.newBatcher()
-	b.leaving, b.leftAt = true, time.Now()
-	err = b.rounds(ctx)
+	b, err := r.newBatcher()
+	if err == nil {
+		err = b.cancelAll(ctx)
+	}
 	return r.summarize(time.Now(), lineCount{}).endedBy(err)
+}
+
+func (b *batcher) cancelAll(ctx context.Context) error {
+	// This is no run, so it adds nothing to the last one's timeline.
+	b.tally.nextPoint = b.started.AddDate(1, 0, 0)
+	if open := b.uncollected(); open > 0 {
+		b.notify(Info, "batch", "Cancelling %s, which may take the provider some minutes.", countBatches(open, ""))
+	}
+	b.leave(cancelling)
+	if err := b.rounds(ctx); err != nil {
+		return err
+	}
+	answers := 0
+	for _, l := range b.lanes {
+		answers += l.report.Answered
+	}
+	b.notify(Info, "batch", "Kept %s. The job's command sends what is missing; without --batch-api, it does so live.", human.Plural(answers, "finished answer"))
+	return nil
+}
+
+// putAway tidies up after a stop. Open batches are left running, unless no later run could find them.
+func (b *batcher) putAway(ctx context.Context, stop error) {
+	if b.state.temporary && b.uncollected() > 0 {
+		b.cancelForGood(ctx, !errors.Is(stop, ErrStorage))
+	}
+	// What fails here is left to the next run, and the stop is the better error to report.
+	for _, batch := range slices.Clone(b.open) {
+		if batch.draft != nil && !batch.inDoubt() {
+			_ = b.withdraw(batch)
+		}
+		if batch.dropDraft(); batch.Step.Collected && batch.setbacks == 0 {
+			_ = b.cleanUp(ctx, batch)
+		}
+	}
+}
+
+// cancelForGood ends the batches of a job with no state, and names each that it did not see end.
+func (b *batcher) cancelForGood(ctx context.Context, wait bool) {
+	b.job.Drain = nil // it may be what stopped the job
+	if b.leave(cancelling); wait && ctx.Err() == nil {
+		b.notify(Warning, "batch", "Cancelling %s, which no later run could pick up, and waiting for the answers that are paid for.", countBatches(b.uncollected(), ""))
+		_ = b.rounds(ctx) // what it leaves is named below
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCallPatience)
+	defer cancel()
+	for _, batch := range b.open {
+		switch id := batch.Step.ID; {
+		case batch.inDoubt():
+			b.notify(Warning, "batch", "A batch whose custom ids begin with %s may be running at %s. Cancel it there, or it is billed.", batch.Tag, batch.Endpoint)
+		case batch.Step.Collected || id == "":
+		case batch.remote.Cancelling || batch.remote.Ended || batch.api.Cancel(ctx, id) == nil:
+			b.notify(Warning, "batch", "Batch %s is cancelled but not collected. What it had finished is billed, and can be fetched from %s.", id, batch.Endpoint)
+		default:
+			b.notify(Warning, "batch", "Batch %s is still running at %s. Cancel it there, or it is billed.", id, batch.Endpoint)
+		}
+	}
 }

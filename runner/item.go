@@ -121,7 +121,7 @@ func (r *run) settle(slot *journal.Slot, at journal.Place, answer *record.Answer
 	if interim || !has(slot, markClaimed) {
 		return
 	}
-	r.groups[slot.Marks.Load()>>groupShift%maxGroups].left--
+	r.groupOfSlot(slot).left--
 	if answer.Status != record.OK {
 		r.tally.errors++
 	}
@@ -131,15 +131,24 @@ func (r *run) settle(slot *journal.Slot, at journal.Place, answer *record.Answer
 	}
 }
 
+func (r *run) groupOfSlot(slot *journal.Slot) *group {
+	return r.groups[slot.Marks.Load()>>groupShift%maxGroups]
+}
+
+func failedAnswer(failure *record.Failure, invalid *record.Answer, route record.Route, attempts int) record.Answer {
+	answer := record.Failed(failure)
+	if answer.Route = route; invalid != nil {
+		// What was paid for says more than the failure to correct it.
+		answer = *invalid
+	}
+	answer.Attempts = attempts
+	return answer
+}
+
 // fail ends items with a failure that was not billed.
 func (r *run) fail(l *lane, items []*item, route record.Route, failure *record.Failure) error {
 	for _, it := range items {
-		answer := record.Failed(failure)
-		if it.invalid != nil {
-			// What was paid for says more than the failure to correct it.
-			answer = *it.invalid
-		}
-		answer.Route, answer.Attempts = route, it.attempts
+		answer := failedAnswer(failure, it.invalid, route, it.attempts)
 		var records journal.Records
 		at := records.Answer(&it.Item, l.endpoint.origin, &answer, false)
 		var err error

@@ -17,15 +17,6 @@ const (
 	mostHeld = 32 << 20
 )
 
-// A size measures a pack, or limits one.
-type size struct{ items, tokens, bytes int }
-
-func (s size) with(it *item) size { return size{s.items + 1, s.tokens + it.tokens, s.bytes + it.bytes} }
-
-func (s size) within(limit size) bool {
-	return s.items <= limit.items && s.tokens <= limit.tokens && s.bytes <= limit.bytes
-}
-
 // A pack is the items of one request.
 type pack struct {
 	items  []*item
@@ -35,6 +26,8 @@ type pack struct {
 	// fresh says that its items are still at the head of the queue's fresh ones.
 	fresh bool
 
+	// refused is the size of the pack whose refusal began the halving that led to this one.
+	refused size
 	// failures counts its failed attempts, of which tries count against it, of which timeouts timed out.
 	failures, tries, timeouts int
 	// suspect says that it has failed while the service was up, so its failures say nothing of the service.
@@ -81,6 +74,8 @@ type queue struct {
 	held int
 	// out counts the items that have been taken and are not done.
 	out int
+	// batched says that its packs go into batches, where they cannot be halved.
+	batched bool
 }
 
 // A run may be allowed everything, or only a few items.
@@ -115,7 +110,7 @@ func (q *queue) peekFresh(limit size) (*pack, error) {
 			}
 		}
 		next := q.fresh[packed.items]
-		alone := has(next.slot, markAlone)
+		alone := q.batched && has(next.slot, markAlone)
 		if packed.items > 0 && (alone || !packed.with(next).within(limit)) {
 			break
 		}

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,7 +14,7 @@ import (
 )
 
 // A Batch is the intent to buy a provider batch, stored before anything of it is sent.
-// It holds all that collecting needs, since the input may have changed by then.
+// With its lines it holds all that collecting needs, since the input may have changed by then.
 type Batch struct {
 	Tag      string     `json:"tag"`
 	At       time.Time  `json:"at"`
@@ -20,6 +22,8 @@ type Batch struct {
 	Endpoint string     `json:"endpoint"`
 	API      record.API `json:"api,omitzero"`
 	Model    string     `json:"model"`
+	// Requests counts its lines.
+	Requests int `json:"requests"`
 	// Tokens is the estimate of its input, and Ahead that of the job's batches that were open before it.
 	Tokens int            `json:"tokens"`
 	Ahead  int            `json:"ahead"`
@@ -29,7 +33,8 @@ type Batch struct {
 	Schema      jsontext.Value `json:"schema,omitzero"`
 	// Shapes are the provider's own descriptions of the kinds of line in it.
 	Shapes []jsontext.Value `json:"shapes"`
-	Lines  []Line           `json:"-"`
+	// LivePace is the runner's own measure of the live route, which a deadline needs even after a kill.
+	LivePace jsontext.Value `json:"live_pace,omitzero"`
 
 	// Offset is where it is stored, and Step how far it has got.
 	Offset int64 `json:"-"`
@@ -47,27 +52,37 @@ type Line struct {
 type Step struct {
 	Tag    string `json:"tag"`
 	FileID string `json:"file_id,omitzero"`
-	// ID is empty while it is not known whether the batch was created.
-	ID string `json:"id,omitzero"`
+	// NoStrays says that no reply to an upload was lost, so the provider holds no file but FileID.
+	NoStrays bool `json:"no_strays,omitzero"`
+	// Ordered is stored before the provider is asked to create the batch, and ID once it is known to exist.
+	Ordered time.Time `json:"ordered,omitzero"`
+	ID      string    `json:"id,omitzero"`
 	// Cancelled says that the job gave it up, so its unfinished lines spend no attempt.
 	Cancelled bool `json:"cancelled,omitzero"`
 	// Collected says that its results, which cost CostUSD, are stored, or that it was never created.
 	Collected bool    `json:"collected,omitzero"`
 	CostUSD   float64 `json:"cost_usd,omitzero"`
-	// QueueTokens is the size of the provider's queue, as judged from this batch's refusal.
-	QueueTokens int `json:"queue_tokens,omitzero"`
 	// Closed says that its upload is deleted too.
 	Closed bool `json:"closed,omitzero"`
+	// Outlook is the job's at the time of this step.
+	Outlook Outlook `json:"outlook,omitzero"`
+}
+
+// An Outlook is what a job's batches have shown of the provider.
+type Outlook struct {
+	// QueueTokens is how much may wait in its queue, or 0 if no limit has been met.
+	QueueTokens int `json:"queue_tokens,omitzero"`
+	// Rejections counts the waves in a row that failed as a whole. The last was seen to at RejectedAt.
+	Rejections int       `json:"rejections,omitzero"`
+	RejectedAt time.Time `json:"rejected_at,omitzero"`
 }
 
 // Batch adds the intent to buy a batch.
-func (r *Records) Batch(batch *Batch) {
+func (r *Records) Batch(batch *Batch, lines []Line) {
 	head, err := json.Marshal(batch)
-	if err != nil {
-		r.err = err
-	}
+	r.err = cmp.Or(r.err, err)
 	payload := packed.AppendText(nil, head)
-	for _, line := range batch.Lines {
+	for _, line := range lines {
 		payload = packed.AppendInt(packed.AppendInt(payload, line.Shape), len(line.Items))
 		for at := range line.Items {
 			payload = line.Items[at].appendTo(payload)
@@ -79,21 +94,38 @@ func (r *Records) Batch(batch *Batch) {
 // Step adds a batch's new state.
 func (r *Records) Step(step Step) { addJSON(r, kindStep, step) }
 
+// decodeBatch leaves the lines on disk: those of all a job's open batches could fill the memory.
 func decodeBatch(payload []byte) (*Batch, error) {
 	reader := packed.Reader{Rest: payload}
 	batch := new(Batch)
-	if err := json.Unmarshal(reader.Bytes(), batch); err != nil {
-		return nil, err
-	}
+	err := json.Unmarshal(reader.Bytes(), batch)
 	batch.Step.Tag = batch.Tag
-	for len(reader.Rest) > 0 {
+	return batch, err
+}
+
+// Lines reads the lines of a batch that is not closed.
+func (j *Journal) Lines(batch *Batch) ([]Line, error) {
+	f, err := j.Reader().fetch(batch.Offset, headSize)
+	if err == nil {
+		f, err = j.Reader().fetch(batch.Offset, frameSize(f))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", j.path(), err)
+	}
+	if !f.intact() || f.kind() != kindBatch {
+		return nil, fmt.Errorf("%s was damaged during the run, at byte %d", j.path(), batch.Offset)
+	}
+	reader := packed.Reader{Rest: f.payload()}
+	reader.Bytes() // the batch itself
+	var lines []Line
+	for len(reader.Rest) > 0 && reader.Err == nil {
 		line := Line{Shape: reader.Int()}
 		for count := reader.Int(); count > 0 && reader.Err == nil; count-- {
 			var item Item
 			item.read(&reader)
 			line.Items = append(line.Items, item)
 		}
-		batch.Lines = append(batch.Lines, line)
+		lines = append(lines, line)
 	}
-	return batch, reader.Err
+	return lines, reader.Err
 }

@@ -59,10 +59,14 @@ type Batch struct {
 	Ended, Cancelling    bool
 	Created              time.Time
 	Total, Finished      int
+	// Failed counts those of Finished that have no answer.
+	Failed int
 	// Failure is set when the batch failed as a whole.
 	Failure *record.Failure
 	// OverQueueLimit says that it failed only because too much was queued.
 	OverQueueLimit bool
+	// QueueLimit is the tokens that may be queued, if that failure said so.
+	QueueLimit int
 	// OutputFileID and ErrorFileID hold its results, at providers that keep them in files.
 	OutputFileID, ErrorFileID string
 }

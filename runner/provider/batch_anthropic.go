@@ -80,6 +80,7 @@ func (w messageBatch) batch(*Client) Batch {
 	batch := Batch{ID: w.ID, Created: w.Created.Time, Ended: w.Status == "ended", Cancelling: w.Status == "canceling"}
 	batch.Finished = int(w.Counts["succeeded"] + w.Counts["errored"])
 	batch.Total = batch.Finished + int(w.Counts["processing"]+w.Counts["canceled"]+w.Counts["expired"])
+	batch.Failed = int(w.Counts["errored"])
 	return batch
 }
 

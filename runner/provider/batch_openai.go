@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -162,7 +163,7 @@ func (w fileBatch) batch(c *Client) Batch {
 		ID: w.ID, Tag: parseObject(w.Metadata).text(tagName), InputFileID: w.InputFileID, Created: w.Created.Time,
 		Ended:      slices.Contains([]string{"completed", "failed", "expired", "cancelled", "canceled"}, status),
 		Cancelling: status == "cancelling" || status == "canceling",
-		Total:      int(w.Counts.Total), Finished: int(w.Counts.Completed + w.Counts.Failed),
+		Total:      int(w.Counts.Total), Finished: int(w.Counts.Completed + w.Counts.Failed), Failed: int(w.Counts.Failed),
 		OutputFileID: w.OutputFileID, ErrorFileID: w.ErrorFileID,
 	}
 	if status != "failed" {
@@ -173,10 +174,15 @@ func (w fileBatch) batch(c *Client) Batch {
 		cause := parseRefusal(http.StatusBadRequest, causes)
 		batch.Failure = cause.judge().Failure
 		batch.OverQueueLimit = cause.hasCode("token_limit_exceeded", "request_limit_exceeded")
+		if stated := queueLimitInProse().FindStringSubmatch(cause.prose); stated != nil {
+			batch.QueueLimit, _ = strconv.Atoi(strings.ReplaceAll(stated[1], ",", ""))
+		}
 		c.secrets.scrubFailure(batch.Failure)
 	}
 	return batch
 }
+
+var queueLimitInProse = lazyPattern(`limit: (\d[\d,]{0,17}) enqueued tokens`)
 
 type fileResult struct {
 	CustomID string `json:"custom_id"`
