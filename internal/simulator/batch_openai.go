@@ -76,7 +76,7 @@ func (s *Server) rehearseFile(r *Request, call Call, endpoint string, content []
 			return nil, failure("invalid_json_line", "Line %d is not a JSON object.", number)
 		case in.CustomID == "" || seen[in.CustomID]:
 			return nil, failure("duplicate_custom_id", "Line %d has no custom_id of its own.", number)
-		case in.Method != http.MethodPost || in.URL != endpoint:
+		case in.Method != http.MethodPost || in.URL != endpoint && in.URL != "/v1"+endpoint: // an order to Azure leaves out the /v1
 			return nil, failure("mismatched_endpoint", "Line %d is not a POST to %s.", number, endpoint)
 		case number > 1 && named.Model != model:
 			return nil, failure("mismatched_model", "Line %d names another model than the first.", number)
