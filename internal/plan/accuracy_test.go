@@ -170,8 +170,11 @@ func run(t *testing.T, job runner.Job) runner.Summary {
 }
 
 func TestForecastAfterATrial(t *testing.T) {
-	forecastWithin(t, 0.1, append(scenarios(), otherScenarios()...))
-	forecastWithin(t, 0.2, hardScenarios())
+	forecastWithin(t, 0.1, scenarios())
+	if !testing.Short() {
+		forecastWithin(t, 0.1, otherScenarios())
+		forecastWithin(t, 0.2, hardScenarios())
+	}
 }
 
 func forecastWithin(t *testing.T, tolerance float64, scenarios []scenario) {
