@@ -20,8 +20,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/batchllm/batchllm/internal/simulator"
-	"github.com/batchllm/batchllm/internal/simulator/quota"
-	"github.com/batchllm/batchllm/planner"
 )
 
 // A short case is repeated, up to these bounds, and the run of median wall time is reported.
@@ -154,10 +152,7 @@ func (b *bench) once(ctx context.Context, dir, program string, args []string) (s
 	if err := ctx.Err(); err != nil {
 		return s, err
 	}
-	// The limits are stated, as a hosted provider's are, and too high to bind.
-	b.provider.Store(simulator.New(simulator.Config{NoBills: true, Quota: quota.Config{Limits: []quota.Limit{
-		{Dimension: planner.Requests, Amount: 1e8}, {Dimension: planner.Tokens, Amount: 1e11},
-	}}}))
+	b.provider.Store(newProvider())
 	var messages bytes.Buffer
 	timer := exec.Command(b.self, append([]string{program}, args...)...)
 	timer.Dir, timer.Env, timer.Stderr = dir, environment(roleTimer), &messages

@@ -66,7 +66,7 @@ func run(ctx context.Context, o options, w io.Writer) error {
 		return err
 	}
 	defer b.close()
-	writeHead(w, o.scale)
+	writeHead(w, o)
 	for _, c := range picked {
 		sizes := c.sizes[o.scale]
 		if o.rows > 0 {

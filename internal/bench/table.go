@@ -18,9 +18,16 @@ type result struct {
 	command, library sample
 }
 
-func writeHead(w io.Writer, s scale) {
-	fmt.Fprintf(w, "`go run ./internal/bench -scale %s` on %s, %s, %s/%s, %s.\n\n",
-		scaleNames[s], hardware(), human.Plural(runtime.NumCPU(), "core"), runtime.GOOS, runtime.GOARCH, runtime.Version())
+func writeHead(w io.Writer, o options) {
+	flags := "-scale " + scaleNames[o.scale]
+	if o.cases != nil {
+		flags += fmt.Sprintf(" -cases '%s'", o.cases)
+	}
+	if o.rows > 0 {
+		flags += fmt.Sprint(" -rows ", o.rows)
+	}
+	fmt.Fprintf(w, "`go run ./internal/bench %s` on %s, %s, %s/%s, %s.\n\n",
+		flags, hardware(), human.Plural(runtime.NumCPU(), "core"), runtime.GOOS, runtime.GOARCH, runtime.Version())
 	fmt.Fprint(w, "The simulator answers on loopback with no latency, so the time of `start-up` is all overhead. "+
 		"It shares the cores: its CPU slows the wall time, and is in no other column.\n\n"+
 		"| Case | Rows | Input | Requests | Wall | CPU | CPU a row | Peak memory | Library: wall | CPU | Peak memory | Simulator's CPU |\n"+

@@ -38,6 +38,8 @@ type Config struct {
 	Pack PackLimit
 	// Dimensions is the length of a vector when the request names none: 64 if it is not set.
 	Dimensions int
+	// Embed, if set, stands in for Vector, most of whose components are zero when there are many.
+	Embed func(text string, dimensions int) []float32
 	// FloatsOnly ignores a request for base64.
 	FloatsOnly bool
 

@@ -69,6 +69,9 @@ func (s *Server) readEmbeddings(r *Request) *refusal {
 		r.Inputs = []string{body.Input.text}
 	}
 	r.dimensions = cmp.Or(body.Dimensions, s.config.Dimensions, defaultDimensions)
+	if r.embed = s.config.Embed; r.embed == nil {
+		r.embed = Vector
+	}
 	r.base64 = body.EncodingFormat == "base64" && !s.config.FloatsOnly
 	for _, input := range r.Inputs {
 		r.InputTokens += s.tokens(len(input))
@@ -131,7 +134,7 @@ func writeVectors[V []byte | []float32](r *Request, usage Usage, form func([]flo
 	reply := embeddingsReply[V]{Object: "list", Model: r.Model, Data: make([]embedding[V], len(r.Inputs))}
 	reply.Usage.PromptTokens, reply.Usage.TotalTokens = usage.InputTokens, usage.InputTokens
 	for i, input := range r.Inputs {
-		reply.Data[i] = embedding[V]{"embedding", i, form(Vector(input, r.dimensions))}
+		reply.Data[i] = embedding[V]{"embedding", i, form(r.embed(input, r.dimensions))}
 	}
 	return encode(&reply)
 }

@@ -61,6 +61,7 @@ type Request struct {
 	prefixes   []prefix
 	wantsJSON  bool
 	dimensions int
+	embed      func(string, int) []float32
 	base64     bool
 }
 

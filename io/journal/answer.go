@@ -136,11 +136,16 @@ func values(a *record.Answer) [5]*[]byte {
 }
 
 func appendVector(dst []byte, vector []float32) []byte {
-	dst = slices.Grow(packed.AppendInt(dst, 4*len(vector)), 4*len(vector))
-	for _, component := range vector {
-		dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(component))
+	size := 4 * len(vector)
+	if dst = packed.AppendInt(dst, size); cap(dst)-len(dst) < 2*size {
+		// A pack is megabytes, which append would copy five times over as it grew by quarters.
+		dst = slices.Grow(dst, 2*size+len(dst))
 	}
-	return dst
+	room := dst[len(dst) : len(dst)+size]
+	for at, component := range vector {
+		binary.LittleEndian.PutUint32(room[4*at:], math.Float32bits(component))
+	}
+	return dst[:len(dst)+size]
 }
 
 func (e *Entry) read(reader *packed.Reader) {

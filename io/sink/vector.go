@@ -33,7 +33,10 @@ var powersOfFive = [...]uint64{1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1
 func appendFloat(dst []byte, value float32) []byte {
 	raw := math.Float32bits(value)
 	fraction, halvings := uint64(raw&(1<<fractionBits-1)), exponentBias-int(raw>>fractionBits&0xff)
-	if raw == 1<<31 {
+	switch raw {
+	case 0:
+		return append(dst, '0')
+	case 1 << 31:
 		return append(dst, "-0.0"...) // Python reads -0 as an integer, and loses the sign
 	}
 	if halvings < leastHalvings || halvings > mostHalvings || fraction == 0 { // a power of two has a nearer neighbour below
