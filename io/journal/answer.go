@@ -137,10 +137,7 @@ func values(a *record.Answer) [5]*[]byte {
 
 func appendVector(dst []byte, vector []float32) []byte {
 	size := 4 * len(vector)
-	if dst = packed.AppendInt(dst, size); cap(dst)-len(dst) < 2*size {
-		// A pack is megabytes, which append would copy five times over as it grew by quarters.
-		dst = slices.Grow(dst, 2*size+len(dst))
-	}
+	dst = slices.Grow(packed.AppendInt(dst, size), size)
 	room := dst[len(dst) : len(dst)+size]
 	for at, component := range vector {
 		binary.LittleEndian.PutUint32(room[4*at:], math.Float32bits(component))
