@@ -25,6 +25,9 @@ func (r *run) announcements(in *intake) []Notice {
 		rows := in.unsendable[kind]
 		say(Warning, "unsendable", "%s will be an error (%s) and not be sent. The first is %s", human.Plural(rows.count, "row"), kind, sentence(rows.examples[0]))
 	}
+	for _, name := range in.columns.lacks(r.job.Output.KeepFields) {
+		say(Warning, "keep_fields", "--keep-fields names %q, which no row has.", name)
+	}
 	slices.Sort(in.ids)
 	if all := len(in.ids); all > 0 {
 		if repeated := all - len(slices.Compact(in.ids)); repeated > 0 {

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A columnSet gathers the fields of all rows, in the order in which they are first met,
-// since a CSV's header is written before its rows. A nil set gathers nothing.
+// for a CSV's header and to check the fields to keep. A nil set gathers nothing.
 type columnSet struct {
 	names   []string
 	seen    map[string]bool
@@ -19,6 +21,16 @@ func (c *columnSet) include(name string) {
 		c.seen[name] = true
 		c.names = append(c.names, name)
 	}
+}
+
+// lacks returns those of the names that no row has, in any case.
+func (c *columnSet) lacks(names []string) []string {
+	if c == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(c.names, func(column string) bool { return strings.EqualFold(column, name) })
+	})
 }
 
 func (c *columnSet) add(row *examined) {

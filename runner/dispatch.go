@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -42,7 +43,7 @@ func (s *scheduler) offer(ctx context.Context, q *queue, l *lane) bool {
 	}
 	room := int64(p.footprint())
 	if s.job.Kind == record.Embed {
-		room += int64(p.size.items) * vectorRoom
+		room += int64(p.size.items) * cmp.Or(q.dimensions.Load(), usualDimensions) * componentRoom
 	}
 	if room = min(room, mostInFlight); !s.acquire(room) {
 		return false
@@ -108,7 +109,8 @@ func (s *scheduler) clear(now time.Time, q *queue, l *lane) bool {
 
 // next returns the pack to offer, and whether its prefix is warm. It parks those that another row is warming.
 func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) {
-	limit := l.packLimit()
+	accepted := l.packLimit()
+	limit := accepted
 	if s.job.Kind == record.Embed {
 		if tokens := l.throttle.PackTokens(now, q.backlog(nil)); tokens > 0 {
 			limit.tokens = min(limit.tokens, tokens)
@@ -120,6 +122,12 @@ func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) 
 		if p == nil {
 			s.halt(asStop(err))
 			return nil, false
+		}
+		if !p.fresh && len(p.items) > 1 && !p.size.within(accepted) {
+			q.take(p)
+			p.refused = size{}
+			q.hold(p).halve()
+			continue
 		}
 		if p.prefix.ID == 0 {
 			return p, false

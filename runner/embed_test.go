@@ -44,7 +44,7 @@ func TestAnUnknownServersPackSizeIsLearned(t *testing.T) {
 			texts := numbered(10_000)
 			r.input(texts...)
 			r.job.Kind = record.Embed
-			if summary := r.sends(len(texts)); summary.Failed > 150 || summary.Requests > 1200 {
+			if summary := r.sends(len(texts)); summary.Failed > 40 || summary.Requests > 1200 {
 				r.Errorf("%d requests, %d of them refused", summary.Requests, summary.Failed)
 			}
 			r.wantAnswers(texts)
@@ -120,6 +120,17 @@ func TestPacksShrinkToFitTheBudget(t *testing.T) {
 		r.job.Kind, r.job.Money = record.Embed, runner.Money{Price: &dear, MaxCost: 2}
 		if r.sends(300); r.billed() < 1 || r.billed() > 2 {
 			r.Errorf("billed $%v", r.billed())
+		}
+	})
+}
+
+func TestBadTextsDoNotShrinkThePacksForGood(t *testing.T) {
+	texts := numbered(20_000)
+	inRig(t, simulator.Config{Dimensions: 4, Script: refusing(refusal(400, "invalid_request_error", "no"), texts[0], texts[1], texts[900])}, func(r *rig) {
+		r.input(texts...)
+		r.job.Kind, r.job.Limits.Concurrency = record.Embed, 1
+		if summary := r.run(runner.ErrRowsFailed); summary.Requests > 80 {
+			r.Errorf("%d requests", summary.Requests)
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/io/journal"
+	"github.com/batchllm/batchllm/io/record"
 )
 
 // timelinePoints is the most points of one run that Inspect returns.
@@ -21,6 +22,9 @@ func Inspect(out string) (Status, error) {
 		return Status{}, err
 	}
 	defer state.close()
+	if len(state.history.Runs) == 0 && len(state.history.Outputs) > 0 {
+		return Status{}, stopf(ErrInvalidJob, "%s was merged from shards; ask about each shard's output instead", out)
+	}
 	if state.Journal == nil || len(state.history.Runs) == 0 && !running {
 		return Status{}, errNoJob(out)
 	}
@@ -44,7 +48,26 @@ func Inspect(out string) (Status, error) {
 	for at, timeline := range timelines {
 		status.Runs[at].Timeline = timeline.points
 	}
+	if last := state.history.Last(); err == nil && last != nil && last.End == nil {
+		err = state.catchUp(&status.Runs[len(status.Runs)-1], last.Offset)
+	}
 	return status, because(ErrStorage, err)
+}
+
+// catchUp counts an unended run's answers themselves, since its timeline lags behind them.
+func (s *state) catchUp(run *PastRun, since int64) error {
+	if len(run.Timeline) == 0 {
+		run.Timeline = []Progress{{At: run.Started, Total: run.Opening.Items}}
+	}
+	newest := &run.Timeline[len(run.Timeline)-1]
+	newest.Done, newest.Errors = run.Opening.Items-run.Opening.ToSend, 0
+	return s.Entries(func(entry *journal.Entry) {
+		if entry.Place.Offset > since && !entry.Interim && newest.Done < newest.Total {
+			if newest.Done++; entry.Status != record.OK {
+				newest.Errors++
+			}
+		}
+	})
 }
 
 // A timeline thins its points as they come: each stands for stride of them, and is the last of those.

@@ -71,7 +71,7 @@ func (o *output) spare(input fs.FileInfo, missing error) error {
 }
 
 func (o *output) needsColumns(input *source.Reader) *columnSet {
-	if o.options.Format != sink.CSV {
+	if o.options.Format != sink.CSV && len(o.KeepFields) == 0 {
 		return nil
 	}
 	columns := &columnSet{seen: map[string]bool{}}

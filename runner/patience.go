@@ -43,7 +43,7 @@ func (g *group) allFailing() bool { return !g.proven && g.alike >= alikeToStop }
 // hopeless returns why no queue with work left can make progress, if none can.
 func (s *scheduler) hopeless(now time.Time) (stop *StopError) {
 	if deadline := s.job.Deadline; !deadline.IsZero() && !s.job.BatchAPI && !now.Before(deadline) {
-		return s.timeIsUp(now, stopf(ErrDeadline, "the deadline has come"))
+		return s.timeIsUp(now, stopf(ErrDeadline, "the deadline, %s, has passed", deadline.Local().Format(time.DateTime)))
 	}
 	for _, q := range s.queues {
 		if q.left == 0 {

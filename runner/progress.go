@@ -65,7 +65,11 @@ func (t *Traffic) countReply(reply *provider.Reply, usd float64, priced bool) {
 
 func (l *lane) count(a *attempt) {
 	l.report.Requests++
-	l.report.countReply(&a.reply, a.costUSD, l.price != nil)
+	billed := a.reply
+	if len(a.receipts) == 1 && a.receipts[0].interim {
+		billed.Answers = nil // the item is counted with its correction
+	}
+	l.report.countReply(&billed, a.costUSD, l.price != nil)
 	switch measured := &l.report.Measured; {
 	case a.abandoned:
 	case a.reply.Verdict == provider.Answered:

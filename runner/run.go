@@ -93,6 +93,9 @@ func (r *run) prepare(ctx context.Context) (*output, error) {
 	if r.state, err = openState(r.job.Output.Path); err != nil {
 		return nil, err
 	}
+	if err := r.state.suits(r.job); err != nil {
+		return nil, err
+	}
 	if r.spool, err = spool.Create(r.state.path(spoolName)); err != nil {
 		return nil, because(ErrStorage, err)
 	}

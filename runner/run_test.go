@@ -44,8 +44,9 @@ func TestABrokenInputSendsNothing(t *testing.T) {
 		r.run(runner.ErrRowsFailed)
 		r.wantAnswers([]string{"fine", "broken", "empty", "fine too"}, "broken", "empty")
 		r.wantSaid("unsendable", "in.jsonl:2", "in.jsonl:3")
-		r.job.Rerun.MaxErrorShare = 0.5
+		r.job.Rerun.MaxErrorShare, r.job.Output.KeepFields = 0.5, []string{"tpyo"}
 		r.sends(0)
+		r.wantSaid("keep_fields", "tpyo")
 	})
 }
 

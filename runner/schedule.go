@@ -11,8 +11,8 @@ import (
 const (
 	// mostInFlight bounds the bytes of the requests in flight and of the replies expected to them.
 	mostInFlight = 512 << 20
-	// vectorRoom is what one text to embed takes of that, for its vector in all its forms.
-	vectorRoom = 96 << 10
+	// componentRoom is what each number of a vector takes of that: in the reply, decoded, and as a record.
+	componentRoom, usualDimensions = 14, 1536
 	// spareFiles are the descriptors that are not for requests.
 	spareFiles = 24
 )

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/batchllm/batchllm/io/journal"
 )
 
@@ -69,6 +71,18 @@ func viewState(out string) (*state, error) {
 
 func errNoJob(out string) error {
 	return stopf(ErrInvalidJob, "no job has run for %s: there is no state in %s", out, stateDir(out))
+}
+
+// suits keeps one shard from replacing the output of another.
+func (s *state) suits(job *Job) error {
+	var last Opening
+	if run := s.history.Last(); run == nil || json.Unmarshal(run.Opening, &last) != nil {
+		return nil //nolint:nilerr // a run that cannot be read is no shard
+	}
+	if shard := job.Select.Shard; last.Shard.Count == shard.Count && last.Shard != shard && !job.Output.Overwrite {
+		return stopf(ErrInvalidJob, "%s is the output of shard %d, not %d; give each its own, as in -o 'out-{shard}.jsonl'", job.Output.Path, last.Shard.Index, shard.Index)
+	}
+	return nil
 }
 
 func (s *state) path(name string) string { return filepath.Join(s.Dir(), name) }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"container/heap"
 	"slices"
 	"time"
@@ -114,9 +115,11 @@ func (s *scheduler) refused(now time.Time, a *attempt) {
 	}
 	if len(p.items) > 1 {
 		a.lane.refuse(p.size, &a.reply)
+		p.refused = cmp.Or(p.refused, p.size)
 		p.halve()
 		return
 	}
+	a.lane.acquit(p.refused)
 	p.items[0].attempts++
 	s.giveUp(p, a.lane, a.reply.Failure)
 }

@@ -28,9 +28,6 @@ func deadline(text string, now time.Time) (time.Time, error) {
 	}
 	for _, layout := range timestampLayouts {
 		if moment, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
-			if !moment.After(now) {
-				return time.Time{}, errors.New("that time has passed")
-			}
 			return moment, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner"
@@ -48,7 +49,7 @@ func (in *invocation) setFiles(input string) (err error) {
 		in.job.Output.Writer = in.stdout
 		return nil
 	}
-	in.job.Output.Path, err = shardPath(in.output, in.job.Select.Shard)
+	in.job.Output.Path, err = shardPath(in.output, in.job.Select.Shard, strings.HasPrefix(in.shard, "auto"))
 	return err
 }
 

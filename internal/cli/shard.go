@@ -92,12 +92,12 @@ func (e *integers) get(variable string, unset int) int {
 }
 
 // shardPath names a shard's own output, and so its own state.
-func shardPath(path string, shard runner.Shard) (string, error) {
+func shardPath(path string, shard runner.Shard, scheduled bool) (string, error) {
 	switch marked := strings.Contains(path, shardMark); {
 	case marked && shard.Count == 0:
 		return "", errors.New("-o holds {shard}, but there is no --shard")
-	case !marked && shard.Count > 0:
-		return "", errors.New("with --shard, -o must hold {shard}, as in -o 'out-{shard}.jsonl', so that shards never share a file")
+	case !marked && scheduled:
+		return "", errors.New("with --shard auto, -o must hold {shard}, as in -o 'out-{shard}.jsonl', so that shards never share a file")
 	}
 	return strings.ReplaceAll(path, shardMark, strconv.Itoa(shard.Index)), nil
 }

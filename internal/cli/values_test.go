@@ -52,8 +52,8 @@ func TestDeadline(t *testing.T) {
 	}
 	checkParser(t, wait, map[string]time.Duration{
 		"8h": 8 * time.Hour, "23:30": 90 * time.Minute, "07:00": 8 * time.Hour, "7:00": 8 * time.Hour, "22:00": 23 * time.Hour,
-		"2030-03-31T07:00:00Z": 9 * time.Hour, "2030-03-31T07:00+02:00": 7 * time.Hour, "2030-03-31 07:00": 8 * time.Hour,
-	}, "7", "25:00", "-1h", "2030-03-31", "2020-01-01T00:00:00Z")
+		"2030-03-30T21:00:00Z": -time.Hour, "2030-03-31T07:00:00Z": 9 * time.Hour, "2030-03-31T07:00+02:00": 7 * time.Hour, "2030-03-31 07:00": 8 * time.Hour,
+	}, "7", "25:00", "-1h", "2030-03-31")
 }
 
 func TestTextOrFile(t *testing.T) {

@@ -150,7 +150,7 @@ func (s Standing) lastRun() table {
 		lines.add("Progress", progressLine(time.Now(), *s.Progress, unit))
 		lines.add("As of", Moment(s.Progress.At))
 	default:
-		lines.add("Progress", "at least "+human.Count(s.Done)+" of "+human.Plural(s.Total, unit))
+		lines.add("Progress", human.Count(s.Done)+" of "+human.Plural(s.Total, unit))
 	}
 	return lines
 }

@@ -66,7 +66,7 @@ func TestEveryKindOfJobMakesSense(t *testing.T) {
 			r.Summary.StopMessage, r.Summary.RetryAt = "The quota is spent.", evening.Add(time.Hour)
 		})), []string{"Stopped: 5,940 of 6,000 rows done", "The quota is spent.", "again after 2027-01-0", "So far"}, []string{"Difference"}},
 		{"killed", jobOf(changed(liveRun(10), unfinished)),
-			[]string{"Killed or crashed: at least 5,940 of 10,000 rows done", "Time 10m", "Cost $5.94", "Not ok so far: 4 rows", "Throughput"}, []string{"left"}},
+			[]string{"Killed or crashed: 5,940 of 10,000 rows done", "Time 10m", "Cost $5.94", "Not ok so far: 4 rows", "Throughput"}, []string{"left"}},
 		{"running", runner.Status{Running: true, Runs: []runner.PastRun{changed(liveRun(2), unfinished), changed(liveRun(10), unfinished)}},
 			[]string{"Running: 5,940 of 10,000 rows done", "About 5m 50s was left", "running 5,940 of", "killed 1,740 of"}, nil},
 		{"just started", runner.Status{Running: true, Runs: []runner.PastRun{{Started: evening, Opening: runner.Opening{Rows: 2, Items: 6}}}},

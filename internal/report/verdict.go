@@ -51,7 +51,7 @@ func verdictOn(r run) verdict {
 		v.Tone, v.Headline = active, "Waiting for batches: "+done
 		v.Details = []string{"Open batches: " + human.Count(r.standing.OpenBatches) + ". Run the same command again to collect them."}
 	case progress.Killed:
-		v.Tone, v.Headline = bad, "Killed or crashed: at least "+done
+		v.Tone, v.Headline = bad, "Killed or crashed: "+done
 		v.Details = []string{"Every answer that arrived is kept. Run the same command again to continue."}
 	case progress.Stopped:
 		v.Tone, v.Headline, v.Details = bad, "Stopped: "+done, stopOf(summary)
