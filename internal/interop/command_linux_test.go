@@ -2,16 +2,21 @@ package interop
 
 import (
 	"cmp"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/internal/cli"
 )
+
+var patience = flag.Duration("patience", 2*time.Minute, "how long one command may take")
 
 // TestMain lets the test binary stand in for the command, so that it need not be built.
 func TestMain(m *testing.M) {
@@ -56,12 +61,23 @@ func (j *job) run(wantCode int, line string) string {
 	command := child(j.T, self, strings.Fields(strings.ReplaceAll(line, "$SERVER", j.server.url))...)
 	command.Args[0], command.Dir = "batchllm", j.dir
 	command.Env = []string{"BATCHLLM_API_KEY=" + cmp.Or(j.key, serverKey), "SSL_CERT_FILE=" + j.server.certificate}
-	printed, err := command.CombinedOutput()
+	var output strings.Builder
+	command.Stdout, command.Stderr = &output, &output
+	if err := command.Start(); err != nil {
+		j.Fatal(err)
+	}
+	// A command that hangs is made to print its goroutines.
+	watchdog := time.AfterFunc(*patience, func() { _ = command.Process.Signal(syscall.SIGQUIT) })
+	err = command.Wait()
+	printed := output.String()
+	if !watchdog.Stop() {
+		j.Fatalf("batchllm %s has not ended after %v\n%s", line, *patience, printed)
+	}
 	if command.ProcessState.ExitCode() != wantCode {
 		j.Fatalf("batchllm %s: %v, want exit code %d\n%s", line, err, wantCode, printed)
 	}
 	j.Logf("batchllm %s\n%s", line, printed)
-	return string(printed)
+	return printed
 }
 
 // A line is one line of the command's output.
