@@ -40,7 +40,7 @@ func main() {
 
 func parseFlags() options {
 	o := options{scale: small}
-	flag.Func("scale", "tiny, small, medium or large, which needs 20 GB in TMPDIR (default small)", func(name string) error {
+	flag.Func("scale", "tiny, small, medium or large, which needs 35 GB in TMPDIR (default small)", func(name string) error {
 		if o.scale = scale(slices.Index(scaleNames[:], name)); o.scale < 0 {
 			return fmt.Errorf("use one of %v", scaleNames)
 		}
