@@ -114,7 +114,7 @@ type batchRules struct {
 	limits BatchLimits
 	// importsFiles says that a file cannot be used until it has been processed.
 	importsFiles bool
-	// bareEndpoints says that an order names its endpoint with no /v1.
+	// bareEndpoints says that a batch names its endpoint with no /v1.
 	bareEndpoints bool
 }
 

@@ -32,12 +32,19 @@ func (b fileBatches) AppendLine(dst []byte, customID string, call Call) ([]byte,
 		return dst, errNoRequests
 	}
 	line := appendString(append(dst, `{"custom_id":`...), customID)
-	line = appendString(append(line, `,"method":"POST","url":`...), "/v1"+pathOf(b.apiFor(call.Requests[0])))
+	line = appendString(append(line, `,"method":"POST","url":`...), b.endpointName(call.Requests[0]))
 	line, err := b.appendLineBody(append(line, `,"body":`...), call)
 	if err = cmp.Or(err, checkID(customID)); err != nil {
 		return dst, err
 	}
 	return line, nil
+}
+
+func (b fileBatches) endpointName(request *record.Request) string {
+	if b.server.batches.bareEndpoints {
+		return pathOf(b.apiFor(request))
+	}
+	return "/v1" + pathOf(b.apiFor(request))
 }
 
 type wireFile struct {
@@ -70,11 +77,7 @@ func (b fileBatches) Create(ctx context.Context, order BatchOrder) (Batch, error
 			return Batch{}, err
 		}
 	}
-	endpoint := pathOf(b.apiFor(order.First))
-	if !b.server.batches.bareEndpoints {
-		endpoint = "/v1" + endpoint
-	}
-	body := object{}.with("input_file_id", quote(order.FileID)).with("endpoint", quote(endpoint)).
+	body := object{}.with("input_file_id", quote(order.FileID)).with("endpoint", quote(b.endpointName(order.First))).
 		with("completion_window", quote("24h")).withIn("metadata", tagName, quote(order.Tag))
 	return oneBatch[fileBatch](ctx, b.Client, http.MethodPost, "/batches", bytesPayload(body.json()))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxReplyBytes = 128 << 20
+	maxReplyBytes = 64 << 20
 	maxErrorBytes = 64 << 10
 	maxRedirects  = 5
 )

@@ -49,6 +49,7 @@ func parseLimits(header http.Header, now time.Time) []throttle.Reading {
 			h.readNamed(words, values[0], 0)
 		}
 	}
+	h.adoptBareReset()
 	// Beside separate limits, Anthropic's "tokens" only repeats or sums them.
 	separate := slices.ContainsFunc(h.readings, func(r throttle.Reading) bool { return r.Rounding > 0 && r.Dimension != planner.Tokens })
 	h.readings = slices.DeleteFunc(h.readings, func(r throttle.Reading) bool {
@@ -58,6 +59,19 @@ func parseLimits(header http.Header, now time.Time) []throttle.Reading {
 		return cmp.Or(cmp.Compare(a.Dimension, b.Dimension), cmp.Compare(a.Name, b.Name))
 	})
 	return h.readings
+}
+
+// adoptBareReset gives a lone X-RateLimit-Reset to the limit on requests, if that has none of its own.
+func (h *limitHeaders) adoptBareReset() {
+	bare := slices.IndexFunc(h.readings, func(r throttle.Reading) bool {
+		return r.Name == unnamed && r.Limit == throttle.Unknown && r.Remaining == throttle.Unknown
+	})
+	if bare < 0 {
+		return
+	}
+	if requests := h.reading("", planner.Requests); requests.Reset == throttle.Unknown {
+		requests.Reset, requests.ResetFromReply = h.readings[bare].Reset, h.readings[bare].ResetFromReply
+	}
 }
 
 func cutAnyPrefix(text string, prefixes ...string) (string, bool) {
@@ -144,60 +158,6 @@ func (h *limitHeaders) setField(reading *throttle.Reading, field, value string) 
 	} else {
 		reading.Remaining = parseAmount(figure)
 	}
-}
-
-// readStructured reads the IETF's lists, `"name";r=50;t=30` and `"name";q=100;w=60`,
-// and their forerunners, `limit=100, remaining=50, reset=30` and `100;w=60`.
-func (h *limitHeaders) readStructured(list string) {
-	for item := range strings.SplitSeq(list, ",") {
-		name, parameters, _ := strings.Cut(strings.TrimSpace(item), ";")
-		if !strings.HasPrefix(name, `"`) && strings.Contains(name, "=") {
-			name, parameters = unnamed, item
-		} else if parseAmount(name) != throttle.Unknown {
-			if strings.Contains(list, ",") {
-				continue // several policies with no names cannot be matched to what remains
-			}
-			name, parameters = unnamed, parameters+";q="+name
-		}
-		if name = strings.Trim(name, `"`); len(h.readings) < mostReadings && len(name) < longestID {
-			h.readParameters(name, parameters)
-		}
-	}
-}
-
-const mostReadings = 32
-
-func (h *limitHeaders) readParameters(name, parameters string) {
-	dimension := planner.Requests
-	if strings.Contains(strings.ToLower(name), "token") {
-		dimension = planner.Tokens
-	}
-	if !h.countsRequestsOrTokens(name) {
-		return
-	}
-	reading := h.reading(name, dimension)
-	for parameter := range strings.SplitSeq(parameters, ";") {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(parameter), "="); key {
-		case "q", "limit":
-			reading.Limit = parseAmount(value)
-		case "r", "remaining":
-			reading.Remaining = parseAmount(value)
-		case "t", "reset":
-			reading.Reset = parseSeconds(value)
-		case "w":
-			reading.Window = max(0, parseSeconds(value))
-		}
-	}
-}
-
-// countsRequestsOrTokens is false for a policy on bytes or on requests in flight, which is no rate that we pace by.
-func (h *limitHeaders) countsRequestsOrTokens(name string) bool {
-	for item := range strings.SplitSeq(strings.Join(h.header["Ratelimit-Policy"], ","), ",") {
-		if policy, parameters, _ := strings.Cut(item, ";"); strings.Trim(policy, `" `) == name {
-			return !containsAny(parameters, "content-bytes", "concurrent-requests")
-		}
-	}
-	return true
 }
 
 func (h *limitHeaders) reading(name string, dimension planner.Dimension) *throttle.Reading {

@@ -38,7 +38,7 @@ type refusal struct {
 }
 
 // deepestError bounds the errors within errors that are read.
-const deepestError = 6
+const deepestError = 12
 
 func parseRefusal(status int, body []byte) *refusal {
 	r := &refusal{status: status}

@@ -51,10 +51,10 @@ func (r *refusal) byCause() (Verdict, record.FailureKind) {
 	limited := r.status == http.StatusTooManyRequests
 	invalid := r.status == http.StatusBadRequest
 	switch {
-	case r.hasCode("openrouter_in_flight_budget"):
-		return Throttled, record.RateLimited
 	case r.hasCode("weight_exceeds_budget"):
 		return FailRow, record.TooLong
+	case r.hasCode("openrouter_in_flight_budget"):
+		return Throttled, record.RateLimited
 	case r.hasCode("insufficient_quota", "credit_balance_exhausted", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
 		"organization_usage_limit_exceeded", "enforced_spend_limit_reached", "billing_error", "billing_hard_limit_reached", "budget_exceeded"),
 		invalid && r.names("you have reached your specified", "credit balance is too low"),
