@@ -34,11 +34,11 @@ func TestBrokenConnectionsAreNotResent(t *testing.T) {
 		var requests atomic.Int32
 		client := realClient(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if requests.Add(1) == 1 {
-				io.WriteString(w, goodChat)
+				_, _ = io.WriteString(w, goodChat)
 				return
 			}
 			if written != "" {
-				io.WriteString(w, written)
+				_, _ = io.WriteString(w, written)
 				w.(http.Flusher).Flush()
 			}
 			panic(http.ErrAbortHandler)

@@ -53,7 +53,7 @@ func parseRefusal(status int, body []byte) *refusal {
 }
 
 func (r *refusal) gather(value jsontext.Value, depth int) {
-	if depth == 0 {
+	if depth == 0 || len(value) == 0 {
 		return
 	}
 	if text := unquote(value); strings.HasPrefix(text, "{") && jsontext.Value(text).IsValid(lenient) {

@@ -141,9 +141,10 @@ func decodeResponses(text []byte) Reply {
 	var raw []jsontext.Value
 	for i, item := range reply.Output {
 		for _, part := range slices.Concat(item.Summary, item.Content) {
-			if item.Type == "reasoning" {
+			switch item.Type {
+			case "reasoning":
 				content.reasoning = append(content.reasoning, part.Text)
-			} else if item.Type == "message" {
+			case "message":
 				content.text, refusals, logprobs = append(content.text, part.Text), append(refusals, part.Refusal), append(logprobs, part.Logprobs...)
 			}
 		}

@@ -32,7 +32,8 @@ func NewTransport() *http.Transport {
 		IdleConnTimeout:        4 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	// The copy of HTTP/2 inside net/http does not report resets. This fails only if done twice.
+	// This fails only if it is done twice.
+	//nolint:staticcheck // the replacement, HTTP2Config.CountError, is not told of resets in Go 1.26
 	if h2, err := http2.ConfigureTransports(transport); err == nil {
 		h2.ReadIdleTimeout, h2.PingTimeout = time.Minute, 30*time.Second
 		h2.CountError = func(kind string) {
