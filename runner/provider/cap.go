@@ -76,6 +76,14 @@ func refusesCapField(failure *record.Failure, sentNewName bool) bool {
 		containsAny(message, "unsupported", "not supported", "unrecognized", "unknown", "extra_forbidden", "not permitted")
 }
 
+// noticeSilentCut is for servers such as llama.cpp, whose Responses API calls an answer completed when the cap cut it.
+func (c *Client) noticeSilentCut(request *record.Request, reply *Reply) {
+	unsure := c.server.SelfHosted || c.server == compatible
+	if unsure && reply.Verdict == Answered && reply.Answers[0].Status == record.OK && request.MaxTokens > 0 && reply.Usage.OutputTokens == request.MaxTokens {
+		reply.Answers[0].Status = record.Truncated
+	}
+}
+
 // bareModel leaves out a relay's vendor prefix and the mark of a fine-tuned model.
 func bareModel(model string) string {
 	return strings.TrimPrefix(model[strings.LastIndexByte(model, '/')+1:], "ft:")

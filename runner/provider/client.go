@@ -178,8 +178,11 @@ func (c *Client) Do(ctx context.Context, call Call) Reply {
 		return c.readReply(body, shape)
 	})
 	shareUsage(&reply, shape, func(i int) int { return len(call.Requests[i].Text) })
-	if shape.API == record.ChatAPI {
+	switch shape.API {
+	case record.ChatAPI:
 		c.learnCapField(call.Requests[0], body, &reply)
+	case record.ResponsesAPI:
+		c.noticeSilentCut(call.Requests[0], &reply)
 	}
 	return reply
 }

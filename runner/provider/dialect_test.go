@@ -144,6 +144,17 @@ func TestAnAnswerThatFailsMidwayIsRetried(t *testing.T) {
 	}
 }
 
+func TestACompletedResponseThatFillsItsCapWasCut(t *testing.T) {
+	const body = `{"status":"completed","output":[{"type":"message","content":[{"text":"a"}]}],"usage":{"output_tokens":6}}`
+	for limit, want := range map[int]record.Status{0: record.OK, 6: record.Truncated, 7: record.OK} {
+		request := prompt("m", "hi")
+		request.MaxTokens = limit
+		if got := ask(t, record.ResponsesAPI, body, request).Answers[0].Status; got != want {
+			t.Errorf("with a cap of %d: %s", limit, got)
+		}
+	}
+}
+
 func TestNothingPaidForIsDropped(t *testing.T) {
 	const choices = `[{"message":{"content":"a"},"logprobs":{"content":[]}},{"message":{"content":"b"}}]`
 	answer := ask(t, record.ChatAPI, `{"choices":`+choices+`}`, requestOf(chatRow, record.ChatAPI)).Answers[0]

@@ -77,6 +77,8 @@ func (c *Client) askOpenAISchema(d draft, request *record.Request) draft {
 			d.params = d.params.with("response_format", typed("json_object").json())
 		}
 		return d
+	case c.server.SelfHosted && c.apiFor(request) == record.ResponsesAPI: // llama.cpp ignores the field there
+		d = instruct(d, forms.inWords)
 	case c.server.schemas == strictSchemas || !c.server.SelfHosted && gptVersion(request.Model) > 0:
 		format = forms.forOpenAI
 	}

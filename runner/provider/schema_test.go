@@ -27,6 +27,7 @@ func TestSchemasAreAskedForInEachProvidersWay(t *testing.T) {
 		{"open objects are not strict", Config{}, open, `"schema":` + open + `,"strict":false`},
 		{"a refused keyword becomes prose", Config{}, long, `{"type":"string","description":"{\"minLength\":2}"}},"required":["a"],"additionalProperties":false},"strict":true`},
 		{"a grammar gets it all", Config{Provider: "llamacpp"}, long, `"schema":` + long},
+		{"llama.cpp's Responses", Config{Provider: "llamacpp", API: record.ResponsesAPI}, open, inWords},
 		{"OpenAI wants an object", Config{}, list, inWords},
 		{"Responses", Config{API: record.ResponsesAPI}, closed, `"text":{"format":{"type":"json_schema","name":"answer","schema":` + closed + `,"strict":true}}`},
 		{"Anthropic closes objects", Config{Provider: "anthropic"}, open, `"output_config":{"format":{"type":"json_schema","schema":` + open[:len(open)-1] + `,"additionalProperties":false}}}`},

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,5 +162,12 @@ func TestErrorMessages(t *testing.T) {
 		if got := parseRefusal(400, []byte(body)).message; got != want {
 			t.Errorf("message of %q = %q, want %q", body, got, want)
 		}
+	}
+}
+
+func TestAnErrorNestedPastReasonIsStillJudged(t *testing.T) {
+	body := strings.Repeat(`{"error":`, 5000) + `"x"` + strings.Repeat("}", 5000)
+	if got := parseRefusal(429, []byte(body)).judge().Verdict; got != Throttled {
+		t.Errorf("verdict = %v", got)
 	}
 }
