@@ -79,24 +79,28 @@ func (s *scheduler) launch(ctx context.Context, a *attempt) {
 
 // perform makes an attempt, and stores its answers before anything else is done with them.
 func (r *run) perform(ctx context.Context, a *attempt) {
-	records := recordsPool.Get().(*journal.Records)
-	defer recordsPool.Put(records)
-	if records.Reset(); a.reservation != 0 {
+	if a.reservation != 0 {
+		var records journal.Records
 		records.Reserve(a.reservation, a.reserved)
-		if a.fault = r.state.commit(records); a.fault != nil {
+		if a.fault = r.state.commit(&records); a.fault != nil {
 			a.abandoned = true
 			return
 		}
-		records.Reset()
 	}
-
 	timed, cancel := context.WithTimeout(ctx, cmp.Or(r.job.Retries.Timeout, DefaultTimeout))
 	sent := time.Now()
 	a.reply = a.lane.endpoint.client.Do(timed, a.pack.call())
 	cancel()
 	a.latency, a.abandoned = time.Since(sent), a.reply.Verdict != provider.Answered && ctx.Err() != nil
-
 	a.pack.queue.checkDimensions(&a.reply)
+	a.fault = because(ErrStorage, r.store(a))
+}
+
+// store journals an attempt's answers and its cost in one write.
+func (r *run) store(a *attempt) error {
+	records := recordsPool.Get().(*journal.Records)
+	defer recordsPool.Put(records)
+	records.Reset()
 	bill := terms{route: record.Live, price: a.lane.price, schema: r.schema}
 	for at := range a.reply.Answers {
 		it, answer := a.pack.items[at], &a.reply.Answers[at]
@@ -109,13 +113,13 @@ func (r *run) perform(ctx context.Context, a *attempt) {
 		records.Settle(a.reservation, a.spentUSD)
 	}
 	if records.Len() == 0 {
-		return
+		return nil
 	}
 	offset, err := r.state.Append(records)
 	for at := range a.receipts {
 		a.receipts[at].at.Offset += offset
 	}
-	a.fault = because(ErrStorage, err)
+	return err
 }
 
 // account works out what the attempt cost. Where that is not known, its whole reservation stays spent.

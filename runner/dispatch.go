@@ -41,11 +41,8 @@ func (s *scheduler) offer(ctx context.Context, q *queue, l *lane) bool {
 	if !s.budget.affords(reserved) {
 		return s.economize(q, p, reserved)
 	}
-	room := int64(p.footprint())
-	if s.job.Kind == record.Embed {
-		room += int64(p.size.items) * cmp.Or(q.dimensions.Load(), usualDimensions) * componentRoom
-	}
-	if room = min(room, mostInFlight); !s.acquire(room) {
+	room := l.roomFor(p)
+	if !s.acquire(room) {
 		return false
 	}
 	demand := l.demand(p, warm)
@@ -140,6 +137,20 @@ func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) 
 		q.take(p)
 		q.parked = append(q.parked, q.hold(p))
 	}
+}
+
+// roomFor returns what a pack and its reply take of mostInFlight.
+func (l *lane) roomFor(p *pack) int64 {
+	room := int64(p.footprint())
+	if p.items[0].request.Kind == record.Embed {
+		vectors := int64(p.size.items) * cmp.Or(p.queue.dimensions.Load(), usualDimensions) * componentRoom
+		// A slow server's replies are mostly still to come. A quick one's are all in memory together.
+		if l.latency <= quickPack*time.Duration(l.report.Measured.Answers) {
+			vectors *= quickWeight
+		}
+		room += min(vectors, mostInFlight/3)
+	}
+	return min(room, mostInFlight)
 }
 
 func (s *scheduler) acquire(room int64) bool {

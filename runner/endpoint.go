@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/batchllm/batchllm/backoff"
@@ -72,6 +74,20 @@ func newEndpoints(job *Job) ([]*endpoint, error) {
 func (e *endpoint) hasBatchAPI(kind record.Kind) bool {
 	_, has := e.client.Batches()
 	return has && (kind == record.Chat || e.client.Spec().EmbedModel != "" || e.client.Spec().Name == "azure")
+}
+
+// selfHosted also goes by the port, since most users name their own server only by its URL.
+func (e *endpoint) selfHosted() bool {
+	return e.client.Spec().SelfHosted || slices.ContainsFunc(provider.All(), func(spec *provider.Spec) bool {
+		return spec.SelfHosted && portOf(spec.BaseURL) == portOf(e.address)
+	})
+}
+
+func portOf(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		return parsed.Port()
+	}
+	return ""
 }
 
 func (e *endpoint) close() {

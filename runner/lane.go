@@ -59,7 +59,7 @@ func (r *run) laneOf(at *endpoint, model string) *lane {
 		report: Lane{Endpoint: at.address, Model: model},
 		throttle: throttle.New(throttle.Config{
 			Ceilings: r.job.ceilings(), Share: limits.Share, MaxConcurrency: limits.Concurrency,
-			Timeout: cmp.Or(r.job.Retries.Timeout, DefaultTimeout), CacheReadsFree: spec.CacheReadsFree, SelfHosted: spec.SelfHosted,
+			Timeout: cmp.Or(r.job.Retries.Timeout, DefaultTimeout), CacheReadsFree: spec.CacheReadsFree, SelfHosted: at.selfHosted(),
 		}),
 	}
 	r.lanes = append(r.lanes, l)

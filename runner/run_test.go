@@ -249,3 +249,13 @@ func TestAFolderOfTextsNeedsNoField(t *testing.T) {
 		r.wantAnswers([]string{"a document"})
 	})
 }
+
+func TestASlowServerOnOllamasPortIsNotFlooded(t *testing.T) {
+	inRig(t, simulator.Config{Slots: 1, Latency: simulator.Latency{Base: 40 * time.Second}}, func(r *rig) {
+		r.input(numbered(60)...)
+		r.job.Endpoints[0].BaseURL = "http://gpu.test:11434/v1"
+		if summary := r.sends(60); summary.Failed > 0 || r.took > 41*time.Minute {
+			r.Errorf("took %v; summary %+v", r.took, summary)
+		}
+	})
+}

@@ -45,6 +45,8 @@ func openState(out string) (*state, error) {
 	} else if err != nil {
 		return nil, because(ErrStorage, err)
 	}
+	// A kill may have left a copy of the input behind.
+	_ = os.Remove(s.path(uploadName))
 	s.history = &s.History
 	return s, nil
 }

@@ -89,7 +89,7 @@ func newGauge(total, width int) *progressbar.ProgressBar {
 // figures words a Progress in so many columns, giving up the least needed parts first.
 func figures(now time.Time, p runner.Progress, room int) string {
 	count := human.Count(p.Done) + "/" + human.Count(p.Total)
-	rate, left, cost, errs, wait := rateOf(p), timeLeftOf(p), costOf(p), several(p.Errors, "error"), waitOf(now, p)
+	rate, left, cost, errs, wait := rateOf(p), timeLeftOf(p), costOf(p), counted(p.Errors, "not ok"), waitOf(now, p)
 	changes := []func(){
 		func() { count = human.Compact(p.Done) + "/" + human.Compact(p.Total) },
 		func() { wait = strings.TrimPrefix(wait, waitPrefix) },
@@ -114,7 +114,7 @@ func progressLine(now time.Time, p runner.Progress, unit string) string {
 	if p.Total > 0 {
 		done = aside(done, human.Count(100*p.Done/p.Total)+"%")
 	}
-	return join(", ", done, rateOf(p), timeLeftOf(p), costOf(p), several(p.Errors, "error"),
+	return join(", ", done, rateOf(p), timeLeftOf(p), costOf(p), counted(p.Errors, "not ok"),
 		counted(p.InFlight, "in flight"), counted(p.InBatches, "in batches"), waitOf(now, p))
 }
 
