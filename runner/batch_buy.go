@@ -42,6 +42,10 @@ func (b *batcher) buy(ctx context.Context, batch *openBatch) (err error) {
 			return err
 		}
 	}
+	if b.job.interruption(ctx) != nil {
+		// A long upload is no reason to buy what the job was meanwhile told not to.
+		return b.step(batch, func(s *journal.Step) { s.FileID = file })
+	}
 	if err := b.step(batch, func(s *journal.Step) { s.FileID, s.NoStrays, s.Ordered = file, !d.strays, time.Now() }); err != nil {
 		return err
 	}

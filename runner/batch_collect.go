@@ -17,9 +17,10 @@ import (
 
 // batchReceipts say how far the storing of a batch's results has got, for when the download breaks off.
 type batchReceipts struct {
-	seen     []bool
-	answered int
-	costUSD  float64
+	seen []bool
+	// Of the items in the lines seen, so many were answered.
+	items, answered int
+	costUSD         float64
 	// stop is the first sign that another batch would do no better.
 	stop *StopError
 }
@@ -102,7 +103,7 @@ func (c *collection) finish() (err error) {
 	default:
 		err = c.storeUnseen()
 		c.accepted(batch)
-		c.notify(Info, "batch", "Batch %s has ended, with %s of %s answered.", batch.Step.ID, human.Count(c.answered), human.Plural(batch.Requests, "request"))
+		c.notify(Info, "batch", "Batch %s has ended, with %s of %s answered.", batch.Step.ID, human.Count(c.answered), human.Plural(c.items, c.noun()))
 	}
 	if err != nil {
 		return err
@@ -153,11 +154,11 @@ func (c *collection) store(line int, reply *provider.Reply) error {
 
 // account adds a line to the batch's cost. Where that is not known, its share of the reservation stays spent.
 func (c *collection) account(line int, reply *provider.Reply) (usd float64, known bool) {
-	c.seen[line] = true
+	c.seen[line], c.items = true, c.items+len(c.lines[line].Items)
 	usd, known = c.bill.cost(reply)
 	c.costUSD += usd
 	if reply.Verdict == provider.Answered {
-		if c.answered++; !known {
+		if c.answered += len(reply.Answers); !known {
 			c.costUSD += c.batch.ReservedUSD / float64(c.batch.Requests)
 		}
 	}

@@ -49,8 +49,7 @@ func (b *batcher) prepare(ctx context.Context) error {
 		if best > 0 {
 			cost = "about " + human.Dollars(best) + " at best, and " + human.Dollars(best/planner.BatchDiscount) + " at worst"
 		}
-		b.notify(Info, "deadline", "Rows that the Batch API has not answered go live at %s or later, with %s allowed for all of them. That will cost %s.",
-			clock(leave), human.Duration(b.liveTime()), cost)
+		b.notify(Info, "deadline", "To meet the deadline, what the Batch API has not answered will go live, at %s at the earliest. The cost is %s.", clock(leave), cost)
 	}
 	return nil
 }
@@ -183,8 +182,12 @@ func (b *batcher) announceLeaving(now time.Time) {
 		b.notify(Info, "deadline", "To meet the deadline, cancelling %s. What is finished is kept, and the rest goes live.", countBatches(awaited, ""))
 		return
 	}
-	b.notify(Warning, "deadline", "Running live, at the full price: the deadline is in %s, and it takes %s to leave the Batch API safely and finish live.",
-		human.Duration(max(0, b.job.Deadline.Sub(now))), human.Duration(b.job.Deadline.Sub(b.leaveAt())))
+	price := "the full price"
+	if expected := b.opening.Expected.CostUSD; expected > 0 {
+		price += " (about " + human.Dollars(expected/planner.BatchDiscount*float64(b.left())/float64(b.opening.ToSend)) + ")"
+	}
+	b.notify(Warning, "deadline", "Running live, at %s: the deadline is in %s, and it can take %s to cancel a batch and finish live.",
+		price, human.Duration(max(0, b.job.Deadline.Sub(now))), human.Duration(b.job.Deadline.Sub(b.leaveAt())))
 }
 
 func (b *batcher) leave(course course) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/journal"
-	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner/provider"
 )
 
@@ -21,6 +20,8 @@ const (
 	rejectionsToStop = 3
 	// crowded stands for the size of a queue that had no room for a single request.
 	crowded = 1
+	// After waryBatches in a row have fitted the queue, each one more doubles the wave.
+	waryBatches = 5
 )
 
 func refusalIn(err error) *provider.BatchError {
@@ -49,7 +50,7 @@ func (b *batcher) bear(now time.Time, batch *openBatch, setback error) error {
 	switch {
 	case refusal == nil:
 		return setback
-	case notFound(setback) && refusal.Reply.Failure.Kind == record.UnknownModel && batch.Step.FileID == "" && !batch.inDoubt():
+	case notFound(setback) && batch.draft != nil && batch.Step.FileID == "" && !batch.inDoubt():
 		return stopf(ErrInvalidJob, "%s has no Batch API (%s); leave out --batch-api to run live", at.address, describe(refusal.Reply.Failure))
 	case lasting(setback) && batch.draft != nil && !batch.inDoubt():
 		return b.giveUp(stopFor(now, at, &refusal.Reply))
@@ -112,21 +113,22 @@ func (b *batcher) rejected(batch *openBatch) error {
 	return nil
 }
 
-// accepted learns from a batch that the provider worked on. The waves grow, since the
-// queue may have seemed small only because other programs' work was in it.
+// accepted learns from a batch that the provider worked on. The waves grow, slowly and then faster,
+// since the queue may have seemed small only because other programs' work was in it.
 func (b *batcher) accepted(batch *openBatch) {
 	tokens := b.outlook.QueueTokens
 	if tokens == crowded {
 		tokens = 0
 	} else if tokens > 0 {
-		tokens += batch.Tokens / 16
+		tokens += batch.Tokens >> max(0, waryBatches-b.outlook.Fitted)
 	}
-	b.outlook, b.crowdedSince = journal.Outlook{QueueTokens: tokens}, time.Time{}
+	b.outlook, b.crowdedSince = journal.Outlook{QueueTokens: tokens, Fitted: b.outlook.Fitted + 1}, time.Time{}
 }
 
 // overflowed judges the provider's queue from a batch that did not fit in it.
 func (b *batcher) overflowed(batch *openBatch) error {
 	now, before := time.Now(), b.outlook.QueueTokens
+	b.outlook.Fitted = 0
 	if tried := batch.Ahead + batch.Tokens; tried/2 > crowded && (max(batch.Requests, batch.items) > 1 || batch.Ahead > 0) {
 		fits := max(batch.Ahead, tried/2)
 		// A tenth is left for the error in our count of tokens.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/batchllm/batchllm/internal/human"
 )
 
 // lastCallPatience bounds the calls that a job makes after it was told to leave at once.
@@ -64,15 +62,7 @@ func (b *batcher) cancelAll(ctx context.Context) error {
 		b.notify(Info, "batch", "Cancelling %s, which may take the provider some minutes.", countBatches(open, ""))
 	}
 	b.leave(cancelling)
-	if err := b.rounds(ctx); err != nil {
-		return err
-	}
-	answers := 0
-	for _, l := range b.lanes {
-		answers += l.report.Answered
-	}
-	b.notify(Info, "batch", "Kept %s. The job's command sends what is missing; without --batch-api, it does so live.", human.Plural(answers, "finished answer"))
-	return nil
+	return b.rounds(ctx)
 }
 
 // putAway tidies up after a stop. Open batches are left running, unless no later run could find them.
@@ -88,6 +78,9 @@ func (b *batcher) putAway(ctx context.Context, stop error) {
 		if batch.dropDraft(); batch.Step.Collected && batch.setbacks == 0 {
 			_ = b.cleanUp(ctx, batch)
 		}
+	}
+	if open := b.uncollected(); open > 0 && b.course != cancelling && !errors.Is(stop, ErrPending) {
+		b.notify(Info, "batch", "Leaving %s at the provider, for the next run to pick up. batchllm cancel gives up what is not finished.", countBatches(open, ""))
 	}
 }
 

@@ -72,6 +72,8 @@ type Step struct {
 type Outlook struct {
 	// QueueTokens is how much may wait in its queue, or 0 if no limit has been met.
 	QueueTokens int `json:"queue_tokens,omitzero"`
+	// Fitted counts the batches in a row that have fitted in it.
+	Fitted int `json:"fitted,omitzero"`
 	// Rejections counts the waves in a row that failed as a whole. The last was seen to at RejectedAt.
 	Rejections int       `json:"rejections,omitzero"`
 	RejectedAt time.Time `json:"rejected_at,omitzero"`
