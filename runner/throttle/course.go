@@ -101,10 +101,8 @@ func (t *Throttle) burstPace() float64 {
 // topPace returns the most requests a second.
 func (t *Throttle) topPace() float64 {
 	top := max(leastTopPace, t.burstPace())
-	if t.unseen.windowed && t.unseen.window.beyond {
-		// Only a refusal will end this burst, and all that is sent while that travels is refused too.
-		holds := t.unseen.window.requests
-		top = min(top, max(2*holds/minute, 2*pollShare*holds/t.pause.grace()))
+	if t.unseen.windowed {
+		return min(top, t.unseen.window.topPace(t.pause.grace()))
 	}
 	return top
 }

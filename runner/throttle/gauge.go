@@ -118,11 +118,14 @@ func (g *gauge) nextProbe(s *scene, request *tally, wait float64) float64 {
 	if g.limit == 0 && !g.seenAnswer && !g.resets { // nothing is known but that it was empty
 		return s.lastSend + math.Pow(1.4, float64(g.refusals))
 	}
-	if g.certain() || g.shape == bucket && g.fits[g.rule].flow > g.rate()/3 {
-		return at
-	}
 	interval := max(1, 2*g.charge(request, &s.profile)/g.rate())
-	return min(at, s.lastSend+interval*math.Pow(1.4, float64(g.probes)))
+	switch stalled := g.fits[g.rule].flow < g.rate()/3; {
+	case !g.certain() && (g.shape != bucket || stalled):
+		return min(at, s.lastSend+interval*math.Pow(1.4, float64(g.probes)))
+	case g.shape == bucket && stalled && s.profile.inFlight == 0: // only a request can show that the neighbour has left
+		return min(at, s.lastSend+2*interval*math.Pow(2, float64(g.refusals)))
+	}
+	return at
 }
 
 // perMinute returns the limit, or 0 if it covers too long a time to set a pace.

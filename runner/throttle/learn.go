@@ -83,6 +83,9 @@ func (g *gauge) learn(s *scene, news *anchor) {
 
 // teach corrects one fit by how far its forecast was from the news.
 func (g *gauge) teach(f *fit, forecast shadow, news *anchor) {
+	if forecast.failed > forecast.unconfirmed/10 { // nobody knows whether those were charged
+		return
+	}
 	seconds := news.at - g.mark.at
 	surprise := news.remaining - max(0, forecast.level()) // an overdrawn counter shows 0
 	disorder := forecast.unconfirmed*(0.02+jitter/seconds) + g.plainFlow()*jitter

@@ -40,6 +40,9 @@ func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut
 	c.lastTrouble = max(c.lastTrouble, permit.number)
 	switch {
 	case c.trouble < troubled:
+		if !timedOut && !c.searching && c.cutAt > 0 && !c.flaky() && permit.company+1 >= c.size {
+			c.size = max(1, c.size-1) // the last cut fell just short
+		}
 	case timedOut:
 		if permit.sent > c.cutAt {
 			c.cutAt, c.size, c.rest = now, max(1, min(c.size, permit.company)/2), 0

@@ -51,8 +51,11 @@ func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM
 		if u.episodes <= suspectEpisodes {
 			u.steady.suspect(statedRPM / minute)
 		}
+	} else {
+		u.steady.confirm()
 	}
-	if fresh || u.window.opening(s, request) == 0 {
+	if hasRoom := u.window.opening(s, request) == 0; fresh || hasRoom {
+		u.window.misjudged = hasRoom && u.windowed
 		u.window.shut(s)
 	}
 	u.steady.empty(s.now)
@@ -95,6 +98,7 @@ func (u *unseen) echo(s *scene, request *tally) {
 	if u.steady.sent == 0 && u.episodes > 0 {
 		u.window.unsend(s, request)
 		u.steady.before--
+		u.steady.confirm()
 	}
 }
 

@@ -19,9 +19,11 @@ const (
 // A steadyLimit is taken to be a bucket. It is empty at each refusal, so what it took between two is its refill.
 type steadyLimit struct {
 	allowance
-	rate, best float64 // 0 until measured
-	evidence   float64 // the requests on which rate rests
-	depth      float64 // the seconds of refill that it is trusted to hold
+	rate float64 // 0 until measured
+	// best is the highest rate since it was last measured afresh, and usual the mean over many episodes.
+	best, usual float64
+	evidence    float64 // the requests on which rate rests
+	depth       float64 // the seconds of refill that it is trusted to hold
 	// After a refusal the pace starts a dip below the rate, and passes it after patience requests.
 	dip, patience float64
 	// Each time that the rate sinks, more episodes are ignored before it is measured again.
@@ -34,7 +36,8 @@ type steadyLimit struct {
 
 // pace lingers near the measured rate, then grows ever faster in case the limit has risen.
 func (b *steadyLimit) pace() float64 {
-	progress := b.sent / b.patience
+	// Whoever has been squeezed to a crawl by others must not take ages to notice that they have gone.
+	progress := max(b.sent, b.seconds*b.usual*0.8) / b.patience
 	overdue := max(0, progress-1.6) // by then, all that the dip saved is spent
 	return b.rate * min(100, 1+b.dip*(math.Pow(progress, 4)-1)+4*overdue*overdue)
 }
@@ -55,7 +58,7 @@ func (b *steadyLimit) measure(s *scene, burst bool) {
 	accepted := max(0.5, s.ledger.total.requests-b.before)
 	switch {
 	case burst || b.depth == 0:
-		b.rate, b.depth = 0, 1
+		b.rate, b.depth, b.usual = 0, 1, s.ledger.lastMinute.requests/minute
 	case b.ignore > 0 && accepted > rateMemory:
 		b.ignore--
 	case b.rate == 0:
@@ -80,7 +83,7 @@ func (b *steadyLimit) refine(accepted, achieved float64) {
 	switch {
 	case accepted > b.patience:
 		// A shallow bucket forgets what was not used, so its rate lies above the mean, towards the last pace.
-		if risen := b.rate + max(0, (b.pace()-b.rate)/2-1.5*b.dip*b.rate); risen > rate {
+		if risen := b.rate + max(0, (b.pace()-b.rate)/4-1.5*b.dip*b.rate); risen > rate {
 			rate, b.evidence = risen, min(b.evidence, rateMemory/3)
 		}
 		b.dip, b.depth = max(leastDip, b.dip/2), min(1.25*b.depth+0.01, 2)
@@ -93,7 +96,7 @@ func (b *steadyLimit) refine(accepted, achieved float64) {
 	b.rate = max(rate, achieved/4, 1/(4*longestPause))
 	b.patience = min(1.4*b.patience, max(mostPatience, patienceSeconds*b.rate))
 	if b.evidence > 2*rateMemory {
-		b.best = max(b.best, b.rate)
+		b.best, b.usual = max(b.best, b.rate), b.usual+(b.rate-b.usual)/8
 	}
 	if b.rate < sunk*b.best {
 		b.rate, b.ignore = 0, b.doubts
@@ -107,6 +110,9 @@ func (b *steadyLimit) suspect(rate float64) {
 		b.rate, b.dip = rate, 2*leastDip
 	}
 }
+
+// confirm takes a second refusal in a row, which chance would seldom bring.
+func (b *steadyLimit) confirm() { b.best, b.doubts, b.ignore = 0, 0, 0 }
 
 // empty notes that the bucket has nothing left, and leaves it a little to spare from now on.
 func (b *steadyLimit) empty(now float64) {

@@ -13,6 +13,11 @@ type windowLimit struct {
 	requests, tokens float64
 	tokenLead        average
 
+	// fill is what it took between two episodes, and before all that was accepted by the last.
+	fill, before float64
+	// misjudged says that the last refusal came while the minute had room, as with a shorter window.
+	misjudged bool
+
 	asked  float64 // when a request last went beyond, or was refused
 	beyond bool    // that request went beyond, and has not been refused
 }
@@ -26,11 +31,22 @@ func (w *windowLimit) shut(s *scene) {
 		w.tokenLead.add(clamp(lead, -0.1, 0.1), 12)
 	}
 	w.requests, w.tokens = requests, tokens
+	if total := s.ledger.total.requests; total > w.before {
+		w.fill, w.before = max(total-w.before, w.fill*0.9), total
+	}
 }
 
 // unsend corrects what it held by a request that has turned out to be refused too.
 func (w *windowLimit) unsend(s *scene, request *tally) {
 	w.requests, w.tokens = max(1, w.requests-1), max(1, w.tokens-s.profile.spent(planner.Tokens, request))
+}
+
+// topPace bounds a burst that only a refusal will end, since all that is sent while that travels is refused too.
+func (w *windowLimit) topPace(grace float64) float64 {
+	if !w.beyond && !w.misjudged {
+		return math.Inf(1)
+	}
+	return max(3*w.requests/minute, 3*pollShare*min(w.fill, w.requests)/grace)
 }
 
 func (w *windowLimit) onTokens() bool { return w.tokenLead.count > 2 && w.tokenLead.mean > 0 }
