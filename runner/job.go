@@ -123,7 +123,7 @@ type Shard struct {
 
 // Limits are ceilings on the pace. With none, the provider's own limits are learned and used in full.
 type Limits struct {
-	// PerMinute applies to each endpoint and model. A shard takes its part of it.
+	// PerMinute applies to each endpoint, over all its models. A shard takes its part of it.
 	PerMinute planner.Limits
 	// Share is the part of the provider's quota to use, up to 1. Zero means all of it.
 	Share       float64

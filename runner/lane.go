@@ -52,18 +52,25 @@ func (r *run) laneOf(at *endpoint, model string) *lane {
 			return l
 		}
 	}
-	spec, limits := at.client.Spec(), r.job.Limits
 	l := &lane{
 		endpoint: at, model: model, modelFacts: r.catalog.lookup(at, model),
 		packing: newPacking(r.job, at.client, model), prefixes: map[uint64]warmth{},
-		report: Lane{Endpoint: at.address, Model: model},
-		throttle: throttle.New(throttle.Config{
-			Ceilings: r.job.ceilings(), Share: limits.Share, MaxConcurrency: limits.Concurrency,
-			Timeout: cmp.Or(r.job.Retries.Timeout, DefaultTimeout), CacheReadsFree: spec.CacheReadsFree, SelfHosted: at.selfHosted(),
-		}),
+		report: Lane{Endpoint: at.address, Model: model}, throttle: r.newThrottle(at),
 	}
 	r.lanes = append(r.lanes, l)
 	return l
+}
+
+func (r *run) newThrottle(at *endpoint) *throttle.Throttle {
+	for _, l := range r.lanes {
+		if l.endpoint == at {
+			return l.throttle.Sibling()
+		}
+	}
+	return throttle.New(throttle.Config{
+		Ceilings: r.job.ceilings(), Share: r.job.Limits.Share, MaxConcurrency: r.job.Limits.Concurrency,
+		Timeout: cmp.Or(r.job.Retries.Timeout, DefaultTimeout), CacheReadsFree: at.client.Spec().CacheReadsFree, SelfHosted: at.selfHosted(),
+	})
 }
 
 // warmth is what is known of one prefix in the provider's cache.

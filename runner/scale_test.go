@@ -144,3 +144,38 @@ func TestAShardTakesItsPartOfTheCeilings(t *testing.T) {
 		}
 	})
 }
+
+func TestModelsShareTheCeilingsButNotTheProvidersLimits(t *testing.T) {
+	var rows []string
+	for at, text := range numbered(300) {
+		rows = append(rows, fmt.Sprintf(`{"model":"m%d","prompt":%q}`, at%3, text))
+	}
+	var sent []time.Time
+	var noting sync.Mutex
+	note := func(*simulator.Request) *simulator.Reply {
+		noting.Lock()
+		defer noting.Unlock()
+		sent = append(sent, time.Now())
+		return nil
+	}
+	inRig(t, simulator.Config{Script: note}, func(r *rig) {
+		r.job.Limits.PerMinute.RPM = 60
+		r.input(rows...)
+		r.sends(len(rows))
+		for at, later := range sent[60:] {
+			if span := later.Sub(sent[at]); span < time.Minute {
+				r.Fatalf("61 requests within %v", span)
+			}
+		}
+		if r.took > 4*time.Minute+10*time.Second {
+			r.Errorf("five minutes' worth took %v", r.took)
+		}
+	})
+	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 60)}, func(r *rig) {
+		r.job.Limits.PerMinute.RPM = 60
+		r.input(rows...)
+		if r.sends(len(rows)); r.took > 110*time.Second {
+			r.Errorf("took %v, though the provider says that each model has 60 a minute", r.took)
+		}
+	})
+}

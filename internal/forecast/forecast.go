@@ -76,6 +76,8 @@ type Outcome struct {
 	Time time.Duration
 	// CostUSD is by the job's route, and LiveCostUSD by the live one.
 	CostUSD, LiveCostUSD float64
+	// shared is the time for which it takes up the user's ceilings, which all of a job's models are under.
+	shared time.Duration
 }
 
 type forecaster struct {
@@ -99,8 +101,8 @@ func Of(job Job) Forecast {
 	result.LatencySeconds = Figure{result.Work.Load.Latency.Seconds(), f.latency(likely).Source}
 	result.ChargedTokens, result.Cap = f.charged(likely, result)
 	result.Plan = Pace(result.Work)
-	result.PaceSource = cmp.Or(result.Quota.Sources[result.Plan.Binding], result.Quota.Concurrency.Source, Assumed)
-	result.Likely, result.Bill = f.outcome(likely, result.Work), f.bill(likely, f.Route)
+	result.PaceSource = result.Quota.source(result.Plan)
+	result.Likely, result.Bill = f.outcome(likely, result.Work, result.Quota), f.bill(likely, f.Route)
 
 	if worst, bounded := f.worst(likely); bounded {
 		result.Bounded, result.Ceiling = true, f.ceiling(worst, likely, result.Quota)
@@ -155,8 +157,12 @@ func Pace(work planner.Work) planner.Plan {
 	return planner.Plan{RequestsPerMinute: rate, Concurrency: work.MaxConcurrency, Rates: plan.Rates}
 }
 
-func (f forecaster) outcome(each item, work planner.Work) Outcome {
-	return Outcome{planner.Time(work), f.bill(each, f.Route).USD(), f.bill(each, record.Live).USD()}
+func (f forecaster) outcome(each item, work planner.Work, quota Quota) Outcome {
+	outcome := Outcome{Time: planner.Time(work), CostUSD: f.bill(each, f.Route).USD(), LiveCostUSD: f.bill(each, record.Live).USD()}
+	if plan := Pace(work); quota.source(plan) == Given && plan.RequestsPerMinute > 0 {
+		outcome.shared = planner.Seconds(60 * float64(work.Requests) / plan.RequestsPerMinute)
+	}
+	return outcome
 }
 
 // worst returns the mean item when its input is billed in full and its answer reaches the cap.
@@ -177,15 +183,19 @@ func (f forecaster) ceiling(worst, likely item, quota Quota) Outcome {
 	// The bound on the input is several times the truth: right for money, but no guide to time.
 	work := f.work(item{input: likely.input, output: worst.output}, quota)
 	work.Burst = 0
-	return f.outcome(worst, work)
+	return f.outcome(worst, work, quota)
 }
 
 // Together returns the outcome of several models' parts of one job, which
-// run side by side, each under limits of its own.
+// run side by side, each under the provider's limits for it and all under the user's.
 func Together(parts ...Outcome) Outcome {
 	var whole Outcome
 	for _, part := range parts {
-		whole.Time = max(whole.Time, part.Time)
+		if whole.shared > 0 && part.shared > 0 {
+			// The last minute's worth goes at once.
+			whole.Time = max(whole.Time, (whole.shared + part.shared - time.Second).Truncate(time.Minute))
+		}
+		whole.Time, whole.shared = max(whole.Time, part.Time), whole.shared+part.shared
 		whole.CostUSD += part.CostUSD
 		whole.LiveCostUSD += part.LiveCostUSD
 	}

@@ -137,9 +137,16 @@ func TestTimeUsesTheBurstButTheCeilingDoesNot(t *testing.T) {
 }
 
 func TestModelsRunSideBySide(t *testing.T) {
-	got := Together(Outcome{time.Hour, 1, 2}, Outcome{time.Minute, 3, 6})
-	if want := (Outcome{time.Hour, 4, 8}); got != want {
+	got := Together(Outcome{time.Hour, 1, 2, 0}, Outcome{time.Minute, 3, 6, 0})
+	if want := (Outcome{time.Hour, 4, 8, 0}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestModelsShareTheUsersCeilings(t *testing.T) {
+	part := Of(Job{Items: 1050, Requests: 1050, Each: Item{Estimated: 10, Cap: 10}, Ceilings: planner.Limits{RPM: 100}}).Likely
+	if got := Together(part, part, part).Time; part.Time > 11*time.Minute || got != 31*time.Minute {
+		t.Errorf("one model takes %v and three take %v, want about 10m and 31m", part.Time, got)
 	}
 }
 

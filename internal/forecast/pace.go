@@ -56,6 +56,11 @@ func (q *Quota) set(dimension planner.Dimension, limit float64, source Source) {
 	q.Sources[dimension] = source
 }
 
+// source returns that of whatever sets a plan's pace.
+func (q *Quota) source(plan planner.Plan) Source {
+	return cmp.Or(q.Sources[plan.Binding], q.Concurrency.Source, Assumed)
+}
+
 // lower returns the lower of two limits, of which zero is none.
 func lower(a, b Figure) Figure {
 	if a.Value <= 0 || b.Value > 0 && b.Value < a.Value {

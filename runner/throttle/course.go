@@ -19,9 +19,11 @@ const (
 
 // A course is the plan in force. It is worked out again when there is news, not for each request.
 type course struct {
-	reported, learned, limits, ceilings planner.Limits
-	load                                planner.Load
-	plan                                planner.Plan
+	reported, learned, limits planner.Limits
+	// flags are the user's figures that are in force, and ceilings those or the user's share of a limit.
+	flags, ceilings planner.Limits
+	load            planner.Load
+	plan            planner.Plan
 	// burst is the requests that the binding limit holds at once, and windowed says that some limit is not a bucket.
 	burst    float64
 	windowed bool
@@ -49,7 +51,7 @@ func (t *Throttle) replan() {
 		if theirs := c.reported.Of(dimension); theirs > 0 && theirs <= flag {
 			flag = 0
 		}
-		if t.config.Share < 1 {
+		if c.flags.Set(dimension, t.config.Share*flag); t.config.Share < 1 {
 			flag = t.config.Share * lower(flag, c.learned.Of(dimension))
 		}
 		if c.ceilings.Set(dimension, flag); flag > 0 {

@@ -88,9 +88,22 @@ func (l *ledger) expiry(from int, period, amount float64, measure func(*tally) f
 	return at
 }
 
-// roomAt returns the time at which a request fits under a ceiling on the rolling minute, or 0 if
-// it fits now. A request that is larger than the ceiling fits once the minute is empty.
-func (l *ledger) roomAt(ceiling float64, request *tally, measure func(*tally) float64) float64 {
-	excess := measure(&l.lastMinute) + min(measure(request), ceiling) - ceiling
-	return l.expiry(l.minuteFrom, minute, excess-1e-9*ceiling, measure)
+// An account is a ledger, with the measure of its entries that counts.
+type account struct {
+	*ledger
+	measure func(*tally) float64
+}
+
+// roomAt returns the soonest time at which an amount may fit under a ceiling on the rolling minute of some
+// accounts together, or 0 if it fits now. One that is larger than the ceiling fits once the minute is empty.
+func roomAt(ceiling, amount float64, accounts ...account) (at float64) {
+	excess := min(amount, ceiling) - ceiling*(1+1e-9)
+	for _, a := range accounts {
+		excess += a.measure(&a.lastMinute)
+	}
+	// By the time that they have given it all back, one of them has given its part.
+	for _, a := range accounts {
+		at = lower(at, a.expiry(a.minuteFrom, minute, excess/float64(len(accounts)), a.measure))
+	}
+	return at
 }

@@ -65,7 +65,7 @@ type scene struct {
 // A Throttle paces the requests to one model at one endpoint.
 type Throttle struct {
 	config Config
-	start  time.Time
+	*family
 	scene
 	permits int
 
@@ -86,8 +86,16 @@ func New(config Config) *Throttle {
 	config.Share = min(cmp.Or(config.Share, 1), 1)
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
 	t := &Throttle{config: config, ramp: newRamp(), pool: newPool(), crowd: newCrowd(config.openingSize(false), config.Timeout.Seconds())}
-	t.share, t.course.stale = config.Share, true
+	t.share, t.course.stale, t.family = config.Share, true, &family{members: []*Throttle{t}}
 	return t
+}
+
+// Sibling returns a Throttle for another model at the same endpoint, to be called from the same goroutine.
+// It learns limits of its own, but the Ceilings hold for all siblings together.
+func (t *Throttle) Sibling() *Throttle {
+	sibling := New(t.config)
+	sibling.family, t.members = t.family, append(t.members, sibling)
+	return sibling
 }
 
 func (t *Throttle) advance(now time.Time) {
@@ -95,10 +103,15 @@ func (t *Throttle) advance(now time.Time) {
 		t.start = now.Add(-time.Second) // so that the time 0 can mean never
 	}
 	t.now = max(t.now, now.Sub(t.start).Seconds())
-	t.ledger.advance(t.now, minute+2*max(t.profile.latency.mean, t.profile.meanAge(t.now)))
+	t.rollLedger(t.now)
 	if t.course.stale || t.now-t.course.at > replanSeconds {
 		t.replan()
 	}
+}
+
+// rollLedger keeps the entries to which a reply may yet refer.
+func (t *Throttle) rollLedger(now float64) {
+	t.ledger.advance(now, minute+2*max(t.profile.latency.mean, t.profile.meanAge(now)))
 }
 
 // Admit returns a permit, or nil and the reason to wait. It takes nothing when it refuses.
@@ -160,8 +173,9 @@ func (t *Throttle) quotaWait(request *tally) Wait {
 		hold(g.wait(&t.scene, request), g.reason())
 	}
 	for _, dimension := range planner.Dimensions {
-		if ceiling := t.course.ceilings.Of(dimension); ceiling > 0 {
-			hold(t.ceilingWait(dimension, ceiling, request), limitName(dimension))
+		hold(t.ceilingWait(dimension, t.course.ceilings.Of(dimension), request, t), limitName(dimension))
+		if len(t.members) > 1 {
+			hold(t.ceilingWait(dimension, t.course.flags.Of(dimension), request, t.members...), limitName(dimension))
 		}
 	}
 	return Wait{duration(longest), reason}

@@ -242,7 +242,8 @@ func TestPackTokens(t *testing.T) {
 		backlog     int
 		least, most int
 	}{
-		{"no limit in sight", Config{}, 1e9, 0, 0},
+		{"nothing is known yet", Config{}, 1e9, untriedPack, untriedPack},
+		{"only requests are scarce", Config{Ceilings: planner.Limits{RPM: 3}}, 1e9, 0, 0},
 		{"a small quota", Config{Ceilings: planner.Limits{TPM: 40_000}}, 1e9, 1000, 10_000},
 		{"few requests", Config{Ceilings: planner.Limits{TPM: 40_000, RPM: 3}}, 1e9, 13_334, 40_000},
 		{"an untried server", Config{SelfHosted: true}, 1e9, untriedPack, untriedPack},
@@ -251,6 +252,11 @@ func TestPackTokens(t *testing.T) {
 		if got := New(tt.config).PackTokens(epoch, Backlog{InputTokens: tt.backlog}); got < tt.least || got > tt.most {
 			t.Errorf("%s: PackTokens = %d, want %d to %d", tt.name, got, tt.least, tt.most)
 		}
+	}
+	d := drive(t, Config{})
+	d.exchange(Demand{InputTokens: untriedPack, Embed: true}, Outcome{})
+	if got := d.PackTokens(d.clock, plenty); got < 300_000 {
+		t.Errorf("after a quick answer with no limit in sight, PackTokens = %d", got)
 	}
 }
 

@@ -57,7 +57,8 @@ func (w *windowLimit) opening(s *scene, request *tally) float64 {
 	if w.onTokens() {
 		dimension, holds = planner.Tokens, w.tokens
 	}
-	return s.ledger.roomAt(holds, request, func(t *tally) float64 { return s.profile.spent(dimension, t) })
+	spent := func(t *tally) float64 { return s.profile.spent(dimension, t) }
+	return roomAt(holds, spent(request), account{&s.ledger, spent})
 }
 
 func (w *windowLimit) wait(s *scene, request *tally, pollInterval, grace float64) float64 {
