@@ -75,17 +75,16 @@ type Batch struct {
 type BatchShape struct {
 	API        record.API `json:"api"`
 	WrittenFor record.API `json:"written_for,omitzero"`
-	// Model, Inputs and Dimensions describe a pack of embeddings.
-	Model      string `json:"model,omitzero"`
-	Inputs     int    `json:"inputs,omitzero"`
-	Dimensions int    `json:"dimensions,omitzero"`
+	// Inputs and Dimensions describe a pack of embeddings.
+	Inputs     int `json:"inputs,omitzero"`
+	Dimensions int `json:"dimensions,omitzero"`
 }
 
 // BatchShape returns the shape of a call that holds at least one request.
 func (c *Client) BatchShape(call Call) BatchShape {
 	first := call.Requests[0]
 	if first.Kind == record.Embed {
-		return BatchShape{API: record.EmbeddingsAPI, Model: first.Model, Inputs: len(call.Requests), Dimensions: first.Dimensions}
+		return BatchShape{API: record.EmbeddingsAPI, Inputs: len(call.Requests), Dimensions: first.Dimensions}
 	}
 	return BatchShape{API: c.apiFor(first), WrittenFor: first.WrittenFor}
 }

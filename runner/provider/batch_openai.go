@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -178,7 +177,7 @@ func (w fileBatch) batch(c *Client) Batch {
 		batch.Failure = cause.judge().Failure
 		batch.OverQueueLimit = cause.hasCode("token_limit_exceeded", "request_limit_exceeded")
 		if stated := queueLimitInProse().FindStringSubmatch(cause.prose); stated != nil {
-			batch.QueueLimit, _ = strconv.Atoi(strings.ReplaceAll(stated[1], ",", ""))
+			batch.QueueLimit = figureIn(stated[1])
 		}
 		c.secrets.scrubFailure(batch.Failure)
 	}

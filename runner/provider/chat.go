@@ -63,24 +63,31 @@ func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 
 func decodeChat(text []byte) Reply {
 	var reply chatReply
-	if err := json.Unmarshal(text, &reply, lenient); err != nil || len(reply.Choices) == 0 || isError(reply.Error) {
+	if err := json.Unmarshal(text, &reply, lenient); err != nil || len(reply.Choices) == 0 {
 		return notAnAnswer(text)
 	}
-	choice, usage := reply.Choices[0], reply.Usage.usage()
-	if isError(choice.Error) || choice.FinishReason == "error" {
-		return failedMidway(choice.Error, usage)
-	}
-	end := endingOf(choice.FinishReason)
-	if choice.Message == nil && end == finished {
-		return notAnAnswer(text)
-	}
-	answer := record.Answer{Model: reply.Model, FinishReason: choice.FinishReason, Logprobs: present(choice.Logprobs), Usage: usage}
-	if len(reply.Choices) > 1 {
+	choice := &reply.Choices[0]
+	answer, refusal := choice.answer()
+	if answer.Model, answer.Usage = reply.Model, reply.Usage.usage(); len(reply.Choices) > 1 {
 		answer.Choices = parseObject(text).get("choices")
 	}
-	message := choice.Message
+	end := endingOf(choice.FinishReason)
+	switch {
+	case isError(reply.Error):
+		return failedMidway(reply.Error, answer)
+	case isError(choice.Error) || choice.FinishReason == "error":
+		return failedMidway(choice.Error, answer)
+	case choice.Message == nil && end == finished:
+		return notAnAnswer(text)
+	}
+	return answered(answer, end, refusal)
+}
+
+func (c *chatChoice) answer() (answer record.Answer, refusal string) {
+	answer.FinishReason, answer.Logprobs = c.FinishReason, present(c.Logprobs)
+	message := c.Message
 	if message == nil {
-		return answered(answer, end, "")
+		return answer, ""
 	}
 	answer.Text = message.Content.text
 	answer.Reasoning = cmp.Or(message.Reasoning.text, message.ReasoningContent.text, message.Content.thinking)
@@ -88,5 +95,5 @@ func decodeChat(text []byte) Reply {
 	if answer.ToolCalls == nil && present(message.FunctionCall) != nil {
 		answer.ToolCalls = array([]jsontext.Value{typed("function").with("function", message.FunctionCall).json()})
 	}
-	return answered(answer, end, message.Refusal.text)
+	return answer, message.Refusal.text
 }

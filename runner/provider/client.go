@@ -46,9 +46,8 @@ type Client struct {
 	secrets   secrets
 	transport http.RoundTripper
 
-	schema     atomic.Pointer[schemaForms]
-	capFields  sync.Map // model → the cap field that it was seen to need
-	dimensions sync.Map // model → the length of its first vectors
+	schema    atomic.Pointer[schemaForms]
+	capFields sync.Map // model → the cap field that it was seen to need
 }
 
 // compatible describes a server of which nothing is known but that it speaks OpenAI's dialect.

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/batchllm/batchllm/io/record"
 )
 
@@ -199,11 +201,16 @@ func answered(answer record.Answer, end ending, refusal string) Reply {
 
 // notAnAnswer judges a success whose body is not what its dialect promises.
 func notAnAnswer(text []byte) Reply {
-	if reply, isError := errorInSuccess(text); isError {
-		return reply
-	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return unreadable("the server's reply is empty")
 	}
-	return unreadable("the server's reply is not an answer: " + plainText(text))
+	reply, isError := errorInSuccess(text)
+	if !isError {
+		reply = unreadable("the server's reply is not an answer: " + plainText(text))
+	}
+	var billed wireUsage
+	_ = json.Unmarshal(parseObject(text).get("usage"), &billed, lenient) // most such replies have none
+	reply.Usage = billed.usage()
+	reply.MaybeBilled = reply.MaybeBilled || reply.Usage != record.Usage{}
+	return reply
 }

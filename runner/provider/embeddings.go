@@ -130,7 +130,7 @@ func (c *Client) readEmbeddings(body io.Reader, shape BatchShape) Reply {
 	}
 	answers, err := wire.place(shape.Inputs)
 	if err == nil {
-		err = c.checkDimensions(answers, shape)
+		err = checkDimensions(answers, shape)
 	}
 	if err != nil {
 		return mismatched(wire.tokens(), err)
@@ -247,22 +247,16 @@ func (w *embeddingsReply) place(inputs int) ([]record.Answer, error) {
 	return answers, nil
 }
 
-// checkDimensions holds every vector to the length that was asked for, or else to that of the model's first.
-func (c *Client) checkDimensions(answers []record.Answer, shape BatchShape) error {
+// checkDimensions holds a pack's vectors to one length, which is the one that was asked for, if any was.
+func checkDimensions(answers []record.Answer, shape BatchShape) error {
 	length := len(answers[0].Embedding)
 	for i := range answers {
 		if other := len(answers[i].Embedding); other != length {
 			return fmt.Errorf("it has vectors of both %d and %d dimensions", length, other)
 		}
 	}
-	if shape.Dimensions > 0 {
-		if length != shape.Dimensions {
-			return fmt.Errorf("its vectors have %d dimensions, not the %d asked for; this model or server may not support --dimensions", length, shape.Dimensions)
-		}
-		return nil
-	}
-	if first, _ := c.dimensions.LoadOrStore(shape.Model, length); first != length {
-		return fmt.Errorf("its vectors have %d dimensions, and the model's earlier ones had %d", length, first)
+	if shape.Dimensions > 0 && length != shape.Dimensions {
+		return fmt.Errorf("its vectors have %d dimensions, not the %d asked for; this model or server may not support --dimensions", length, shape.Dimensions)
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func TestAReplyThatDoesNotMatchIsNeverGuessedAt(t *testing.T) {
 	}
 }
 
-func TestDimensionsHoldAcrossPacks(t *testing.T) {
+func TestVectorsHaveTheLengthAskedFor(t *testing.T) {
 	client := newClient(t, Config{})
 	asked := packOf("a")
 	asked.Requests[0].Dimensions = 3
@@ -75,7 +75,7 @@ func TestDimensionsHoldAcrossPacks(t *testing.T) {
 		call   Call
 		vector string
 		want   Verdict
-	}{{packOf("a"), "[1,2]", Answered}, {packOf("a"), "[1,2,3]", FailRow}, {asked, "[1,2]", FailRow}, {asked, "[1,2,3]", Answered}} {
+	}{{packOf("a"), "[1,2]", Answered}, {asked, "[1,2]", FailRow}, {asked, "[1,2,3]", Answered}} {
 		client.transport = replying(200, listOf(entry(0, step.vector)))
 		if got := client.Do(t.Context(), step.call).Verdict; got != step.want {
 			t.Errorf("step %d: %v", i, got)

@@ -62,7 +62,7 @@ type messagesReply struct {
 
 func decodeMessages(text []byte) Reply {
 	var reply messagesReply
-	if err := json.Unmarshal(text, &reply, lenient); err != nil || reply.Content == nil && reply.StopReason == "" || isError(reply.Error) {
+	if err := json.Unmarshal(text, &reply, lenient); err != nil || reply.Content == nil && reply.StopReason == "" {
 		return notAnAnswer(text)
 	}
 	var content gathered
@@ -76,5 +76,9 @@ func decodeMessages(text []byte) Reply {
 			content.calls = append(content.calls, toolCall(block.ID, block.Name, argumentsOf(block.Input)))
 		}
 	}
-	return answered(content.answer(reply.Model, reply.StopReason, reply.Usage.usage()), endingOf(reply.StopReason), "")
+	answer := content.answer(reply.Model, reply.StopReason, reply.Usage.usage())
+	if isError(reply.Error) {
+		return failedMidway(reply.Error, answer)
+	}
+	return answered(answer, endingOf(reply.StopReason), "")
 }

@@ -171,11 +171,16 @@ func (r *refusal) impliedStatus() int {
 }
 
 // failedMidway judges an answer that ended in an error after the work had begun.
-func failedMidway(cause jsontext.Value, usage record.Usage) Reply {
+// If another try would end the same way, what was paid for is kept, as a refusal is.
+func failedMidway(cause jsontext.Value, partial record.Answer) Reply {
 	reply := failed(Retry, record.ServerError, "the model failed while it was answering")
 	if isError(cause) {
 		reply = judgeError(cause)
 	}
-	reply.Usage, reply.MaybeBilled = usage, usage != record.Usage{}
-	return reply
+	reply.Usage, reply.MaybeBilled = partial.Usage, partial.Usage != record.Usage{} || partial.Text != ""
+	if reply.Verdict != FailRow || !reply.MaybeBilled {
+		return reply
+	}
+	partial.Status, partial.Error, partial.Billed = record.Error, reply.Failure, true
+	return Reply{Answers: []record.Answer{partial}, Usage: partial.Usage}
 }

@@ -129,10 +129,8 @@ type responsesText struct {
 func decodeResponses(text []byte) Reply {
 	var reply responsesReply
 	err := json.Unmarshal(text, &reply, lenient)
-	switch {
-	case err == nil && (reply.Status == "failed" || reply.Status == "cancelled"):
-		return failedMidway(reply.Error, reply.Usage.usage())
-	case err != nil || reply.Output == nil || isError(reply.Error) || reply.Status == "queued" || reply.Status == "in_progress":
+	brokeOff := reply.Status == "failed" || reply.Status == "cancelled"
+	if err != nil || reply.Output == nil && !brokeOff || reply.Status == "queued" || reply.Status == "in_progress" {
 		return notAnAnswer(text)
 	}
 	var content gathered
@@ -161,6 +159,9 @@ func decodeResponses(text []byte) Reply {
 	answer := content.answer(reply.Model, cmp.Or(reply.Incomplete.Reason, reply.Status), reply.Usage.usage())
 	if logprobs != nil {
 		answer.Logprobs = object{}.with("content", array(logprobs)).json()
+	}
+	if brokeOff || isError(reply.Error) {
+		return failedMidway(reply.Error, answer)
 	}
 	end := endingOf(answer.FinishReason)
 	if reply.Status == "incomplete" {

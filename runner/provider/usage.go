@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/io/record"
@@ -42,6 +43,24 @@ type usageDetails struct {
 	CacheWrite count `json:"cache_write_tokens"`
 	Reasoning  count `json:"reasoning_tokens"`
 	Thinking   count `json:"thinking_tokens"`
+}
+
+func (w *wireUsage) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	type members wireUsage
+	return decodeIfObject(decoder, (*members)(w))
+}
+
+func (d *usageDetails) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	type members usageDetails
+	return decodeIfObject(decoder, (*members)(d))
+}
+
+// decodeIfObject passes over what some servers write for "none", such as [], which must cost no answer.
+func decodeIfObject[T any](decoder *jsontext.Decoder, members *T) error {
+	if decoder.PeekKind() != '{' {
+		return decoder.SkipValue()
+	}
+	return json.UnmarshalDecode(decoder, members)
 }
 
 func (w *wireUsage) usage() record.Usage {

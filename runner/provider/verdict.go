@@ -136,7 +136,7 @@ func (r *refusal) trouble() Trouble {
 
 var (
 	zeroLimit    = lazyPattern(`\blimit: 0(?:[^\d.]|\.\D|$)`)
-	limitAndNeed = lazyPattern(`limit:? (\d+),.*requested:? (\d+)`)
+	limitAndNeed = lazyPattern(`limit:? (\d+(?:,\d{3})*),.*requested:? (\d[\d,]*)`)
 	waitInProse  = lazyPattern(`(?:try again|retry) (?:in|after) (?:((?:[\d.]+(?:ms|h|m|s))+)\b|([\d.]+) ?(second|minute|hour))`)
 	mostInputs   = lazyPattern(`(?:at most|more than|maximum of|up to|max(?:imum)?) (\d[\d,]*) (?:items|inputs|texts|elements|requests|entries|strings)` +
 		`|(?:maximum allowed batch size|max(?:imum)? batch size(?: is| of)?|batch size limit is|max(?:imum)? number of inputs is|array length must be|batch size .*(?:larger|greater) than):? (\d[\d,]*)`)
@@ -158,7 +158,13 @@ func (r *refusal) neverFits() bool {
 	if figures == nil {
 		return r.names("request too large")
 	}
-	return parseAmount(figures[2]) > parseAmount(figures[1])
+	return figureIn(figures[2]) > figureIn(figures[1])
+}
+
+// figureIn reads a number from a message, where it may have commas. It is 0 for none.
+func figureIn(text string) int {
+	figure, _ := strconv.ParseInt(strings.ReplaceAll(text, ",", ""), 10, 48)
+	return int(figure)
 }
 
 func (r *refusal) isDaily() bool {
@@ -210,6 +216,5 @@ func (r *refusal) maxInputs() int {
 	if found == nil || r.names("per min", "per sec", "per hour", "concurrent") {
 		return 0
 	}
-	most, _ := strconv.ParseInt(strings.ReplaceAll(found[1]+found[2], ",", ""), 10, 32)
-	return int(most)
+	return figureIn(found[1] + found[2])
 }

@@ -77,6 +77,8 @@ var errorCases = []struct {
 	{"Azure's prose", 429, openAIError("429", "Please retry after 7 seconds."), "", throttled.after(7 * time.Second)},
 	{"a header beats prose", 429, openAIError("", "try again in 9s"), "Retry-After-Ms: 1500", throttled.after(1500 * time.Millisecond)},
 	{"never fits, 429", 429, openAIError("rate_limit_exceeded", "Request too large for m on tokens per min (TPM): Limit 30000, Requested 30001."), "", oversized},
+	{"fits, with commas", 429, openAIError("rate_limit_exceeded", "Limit 30,000, Used 29,900, Requested 500."), "", throttled},
+	{"never fits, with commas", 429, openAIError("rate_limit_exceeded", "Limit 30,000, Requested 30,001."), "", oversized},
 	{"never fits, 413", 413, openAIError("rate_limit_exceeded", "Request too large: Limit 6000, Requested 9000"), "", oversized},
 	{"Mistral not in the plan", 429, `{"object":"error","message":"Rate limit exceeded"}`, "X-Ratelimit-Limit-Req-Minute: 0", noCredit},
 	{"LiteLLM budget, 422", 422, `{"error":{"message":"x","type":"budget_exceeded","code":"422"}}`, "", noCredit},
