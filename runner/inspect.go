@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,26 +49,100 @@ func Inspect(out string) (Status, error) {
 	for at, timeline := range timelines {
 		status.Runs[at].Timeline = timeline.points
 	}
-	if last := state.history.Last(); err == nil && last != nil && last.End == nil {
-		err = state.catchUp(&status.Runs[len(status.Runs)-1], last.Offset)
+	if err == nil {
+		err = state.catchUp(&status)
 	}
 	return status, because(ErrStorage, err)
 }
 
-// catchUp counts an unended run's answers themselves, since its timeline lags behind them.
-func (s *state) catchUp(run *PastRun, since int64) error {
-	if len(run.Timeline) == 0 {
-		run.Timeline = []Progress{{At: run.Started, Total: run.Opening.Items}}
-	}
-	newest := &run.Timeline[len(run.Timeline)-1]
-	newest.Done, newest.Errors = run.Opening.Items-run.Opening.ToSend, 0
-	return s.Entries(func(entry *journal.Entry) {
-		if entry.Place.Offset > since && !entry.Interim && newest.Done < newest.Total {
-			if newest.Done++; entry.Status != record.OK {
-				newest.Errors++
+// catchUp counts the answers that the runs' own records leave out: the timeline of one that has
+// not ended lags behind them, and those that Cancel collects come after a run's end.
+func (s *state) catchUp(status *Status) error {
+	stored := s.history.Runs
+	missed := make([]Summary, len(stored))
+	if slices.ContainsFunc(stored, func(run *journal.Run) bool { return run.End == nil || run.LateFrom > 0 }) {
+		at := -1
+		err := s.Entries(func(entry *journal.Entry) {
+			for at+1 < len(stored) && stored[at+1].Offset < entry.Place.Offset {
+				at++
 			}
+			if at >= 0 && (stored[at].End == nil || stored[at].LateFrom > 0 && entry.Place.Offset >= stored[at].LateFrom) {
+				missed[at].count(entry)
+			}
+		})
+		if err != nil {
+			return err
 		}
-	})
+	}
+	for at := range status.Runs {
+		run, isLast := &status.Runs[at], at == len(stored)-1
+		if len(run.Timeline) == 0 {
+			run.Timeline = []Progress{{At: run.Started, Total: run.Opening.Items}}
+		}
+		if run.Summary == nil {
+			run.countUnended(missed[at])
+		} else if stored[at].LateFrom > 0 {
+			run.countLate(missed[at])
+		}
+		if isLast && status.OpenBatches == 0 || !isLast && stored[at].LateFrom > 0 {
+			run.closeBatches()
+		}
+	}
+	return nil
+}
+
+func (s *Summary) count(entry *journal.Entry) {
+	if entry.Interim {
+		return // the next answer to its item carries its cost
+	}
+	switch s.Items++; entry.Status {
+	case record.OK:
+		s.OK++
+	case record.Truncated:
+		s.Truncated++
+	default:
+		s.Errors++
+	}
+	if entry.Billed {
+		s.add(Traffic{Answered: 1, Usage: entry.Usage, CostUSD: entry.CostUSD})
+	}
+}
+
+func (run *PastRun) newest() *Progress { return &run.Timeline[len(run.Timeline)-1] }
+
+// countUnended takes all the answers of a run that has no summary. Prune may have dropped some.
+func (run *PastRun) countUnended(all Summary) {
+	newest := run.newest()
+	newest.Done = max(newest.Done, run.Opening.Items-max(0, run.Opening.ToSend-all.Items))
+	newest.Errors = max(newest.Errors, min(all.Items-all.OK, newest.Done))
+	if all.Answered > newest.Answered {
+		newest.Answered, newest.Usage, newest.CostUSD = all.Answered, all.Usage, all.CostUSD+newest.LostUSD
+	}
+}
+
+// countLate adds what Cancel collected. A batch may hold rows that have since left the input,
+// so no more lines are added than the run was waiting for.
+func (run *PastRun) countLate(late Summary) {
+	summary, newest := run.Summary, run.newest()
+	ok := min(late.OK, newest.InBatches)
+	truncated := min(late.Truncated, newest.InBatches-ok)
+	failed := min(late.Errors, newest.InBatches-ok-truncated)
+	summary.OK, summary.Truncated, summary.Errors = summary.OK+ok, summary.Truncated+truncated, summary.Errors+failed
+	summary.Missing -= ok + truncated + failed
+	newest.Done, newest.Errors = newest.Done+ok+truncated+failed, newest.Errors+truncated+failed
+	summary.add(late.Traffic)
+	newest.add(late.Traffic)
+}
+
+// closeBatches says that the batches which the run left open are so no longer.
+func (run *PastRun) closeBatches() {
+	if run.newest().InBatches = 0; run.Summary == nil {
+		return
+	}
+	if run.Summary.Stopped == ErrPending && run.Summary.OpenBatches > 0 {
+		run.Summary.Stopped, run.Summary.StopMessage = ErrInterrupted, "its batches were cancelled"
+	}
+	run.Summary.OpenBatches = 0
 }
 
 // A timeline thins its points as they come: each stands for stride of them, and is the last of those.

@@ -58,7 +58,7 @@ type Place struct {
 	Size   uint32
 }
 
-// An Entry is the part of a stored answer that decides whether it can be used again.
+// An Entry is the part of a stored answer that decides whether it can be used again, and what it cost.
 type Entry struct {
 	Item
 	Place  Place
@@ -69,8 +69,11 @@ type Entry struct {
 	// Interim marks a failure after which another try was due.
 	Interim  bool
 	Attempts int
+	CostUSD  float64
+	Usage    record.Usage
 
-	priced bool
+	priced            bool
+	latency, unixTime int64
 }
 
 // An answer's flags: two bits each of status and route, then these.
@@ -102,7 +105,7 @@ func (r *Records) Answer(item *Item, origin Origin, answer *record.Answer, inter
 	data = packed.AppendInt(data, answer.Latency.Milliseconds())
 	data = packed.AppendInt(data, answer.AnsweredAt.Unix())
 	data = packed.AppendFloat(data, answer.CostUSD)
-	for _, count := range counts(answer) {
+	for _, count := range counts(&answer.Usage) {
 		data = packed.AppendInt(data, *count)
 	}
 	for _, text := range texts(answer) {
@@ -122,8 +125,7 @@ func (r *Records) Answer(item *Item, origin Origin, answer *record.Answer, inter
 }
 
 // counts, texts and values list an answer's fields in their stored order.
-func counts(a *record.Answer) [5]*int {
-	u := &a.Usage
+func counts(u *record.Usage) [5]*int {
 	return [...]*int{&u.InputTokens, &u.CachedTokens, &u.CacheWriteTokens, &u.OutputTokens, &u.ReasoningTokens}
 }
 
@@ -151,7 +153,10 @@ func (e *Entry) read(reader *packed.Reader) {
 	flags := reader.Int()
 	e.Status, e.Route = statuses[flags&3], routes[flags>>2&3]
 	e.Billed, e.priced, e.Interim = flags&flagBilled != 0, flags&flagPriced != 0, flags&flagInterim != 0
-	e.Attempts = reader.Int()
+	e.Attempts, e.latency, e.unixTime, e.CostUSD = reader.Int(), reader.Int64(), reader.Int64(), reader.Float()
+	for _, count := range counts(&e.Usage) {
+		*count = reader.Int()
+	}
 }
 
 // Entries visits every stored answer, oldest first. An entry is valid only during its visit.
@@ -179,12 +184,8 @@ func decodeAnswer(payload []byte, vector []float32, answer *record.Answer) error
 	entry.read(&reader)
 	*answer = record.Answer{
 		Status: entry.Status, Route: entry.Route, Billed: entry.Billed, Priced: entry.priced, Attempts: entry.Attempts,
-		Latency:    time.Duration(reader.Int64()) * time.Millisecond,
-		AnsweredAt: time.Unix(reader.Int64(), 0).UTC(),
-		CostUSD:    reader.Float(),
-	}
-	for _, count := range counts(answer) {
-		*count = reader.Int()
+		Latency: time.Duration(entry.latency) * time.Millisecond, AnsweredAt: time.Unix(entry.unixTime, 0).UTC(),
+		CostUSD: entry.CostUSD, Usage: entry.Usage,
 	}
 	for _, text := range texts(answer) {
 		*text = reader.Text()

@@ -122,7 +122,8 @@ func TestGoldenJournalReadsBack(t *testing.T) {
 		want := sampleAnswers[at]
 		equal(t, "answer", got, stored{answer: want, Entry: Entry{
 			Item: sampleItem, Place: got.Place, Origin: here, Status: want.Status, Route: want.Route,
-			Billed: want.Billed, Interim: at == 0, Attempts: want.Attempts, priced: want.Priced,
+			Billed: want.Billed, Interim: at == 0, Attempts: want.Attempts, CostUSD: want.CostUSD, Usage: want.Usage,
+			priced: want.Priced, latency: want.Latency.Milliseconds(), unixTime: want.AnsweredAt.Unix(),
 		}})
 	}
 	var points []string

@@ -35,6 +35,8 @@ type Run struct {
 	Offset int64
 	// End is nil while it goes on, and after a kill.
 	End *End
+	// LateFrom is where the answers begin that were collected after its end, outside any run, or 0.
+	LateFrom int64
 }
 
 // Finished reports whether the run gave every row its line.
@@ -76,6 +78,9 @@ func (h *History) replay(offset int64, f frame) error {
 		}
 	case kindAnswer:
 		h.Answers++
+		if last := h.Last(); last != nil && last.End != nil && last.LateFrom == 0 {
+			last.LateFrom = offset
+		}
 	case kindReserve, kindSettle:
 		return h.replayMoney(f)
 	case kindOutput:
