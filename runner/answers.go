@@ -19,7 +19,6 @@ const (
 	markCorrection                    // its stored answer broke the schema, and one more try is due
 	markAlone                         // it was in a pack that a batch refused
 	markBatched                       // it is in an open batch
-
 )
 
 // Above the marks, a slot holds the number of its group, and then its attempts in batches.
@@ -37,6 +36,9 @@ type answers struct {
 	// kept holds good answers under keys that leave out the overlooked settings.
 	kept       journal.Index
 	overlooked []record.Setting
+	// ordered finds the items of open batches by those same keys, and standIns the slots that wait for their answers.
+	ordered  map[record.Key]record.Key
+	standIns map[record.Key]*journal.Slot
 	// repeats counts the later occurrences of each request that has any.
 	repeats map[record.Key]int
 	// proven holds the settings that have had a good answer.
@@ -63,8 +65,8 @@ func (r *run) recall() error {
 		overlooked: slices.DeleteFunc(slices.Clone(keep), func(s record.Setting) bool { return s == record.SettingEndpoint }),
 		repeats:    map[record.Key]int{}, proven: map[[len(identity.Facets)]uint32]bool{},
 	}
-	if r.state.history.Answers == 0 {
-		return nil
+	if err := r.answers.recallOrders(r.state); err != nil || r.state.history.Answers == 0 {
+		return because(ErrStorage, err)
 	}
 	rule := recollection{
 		answers: r.answers, origins: r.origins(), demo: journal.OriginOf(demoProvider),
@@ -78,6 +80,35 @@ func (r *run) recall() error {
 		rule.batchesSince = past.Offset
 	}
 	return because(ErrStorage, r.state.Entries(rule.consider))
+}
+
+// recallOrders lets the answers that open batches will bring be kept, as if they were stored already.
+func (a *answers) recallOrders(s *state) error {
+	a.ordered, a.standIns = map[record.Key]record.Key{}, map[record.Key]*journal.Slot{}
+	for _, batch := range s.history.Batches {
+		if batch.Step.Collected || len(a.overlooked) == 0 {
+			continue
+		}
+		lines, err := s.Lines(batch)
+		if err != nil {
+			return err
+		}
+		for _, line := range lines {
+			for _, it := range line.Items {
+				a.ordered[it.Fingerprint.Overlooking(a.overlooked, it.Copy)] = it.Key
+			}
+		}
+	}
+	return nil
+}
+
+// awaiting returns the slot that a good answer to an item of a batch would settle, or nil.
+func (a *answers) awaiting(key record.Key) *journal.Slot {
+	own := a.index.Find(key)
+	if standIn := a.standIns[key]; standIn != nil && (own == nil || !has(own, markClaimed)) {
+		return standIn
+	}
+	return own
 }
 
 // origins maps the job's endpoints to themselves, and to nil those that have shared a pool with one.
@@ -194,12 +225,15 @@ func (a *answers) claim(g *group, key record.Key, fingerprint identity.Fingerpri
 	slot, number := a.index.Add(identity.Copy(key, copy))
 	item := spool.Item{Slot: number, Copy: copy, Repeat: slot.Marks.Or(markClaimed|uint32(g.number)<<groupShift)&markClaimed != 0}
 	if !item.Repeat && !has(slot, markDone) && len(a.overlooked) > 0 {
-		if kept := a.kept.Find(fingerprint.Overlooking(a.overlooked, copy)); kept != nil {
+		alike := fingerprint.Overlooking(a.overlooked, copy)
+		if kept := a.kept.Find(alike); kept != nil {
 			place(slot, kept.Place(), markDone|markBilled)
+		} else if ordered, found := a.ordered[alike]; found {
+			a.standIns[ordered] = slot
 		}
 	}
 	return item, slot
 }
 
 // seal frees what only the check needs.
-func (a *answers) seal() { a.kept, a.repeats, a.proven = journal.Index{}, nil, nil }
+func (a *answers) seal() { a.kept, a.ordered, a.repeats, a.proven = journal.Index{}, nil, nil, nil }

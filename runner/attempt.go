@@ -77,6 +77,8 @@ func (s *scheduler) launch(ctx context.Context, a *attempt) {
 	}
 }
 
+func (r *run) timeout() time.Duration { return cmp.Or(r.job.Retries.Timeout, DefaultTimeout) }
+
 // perform makes an attempt, and stores its answers before anything else is done with them.
 func (r *run) perform(ctx context.Context, a *attempt) {
 	if a.reservation != 0 {
@@ -87,7 +89,7 @@ func (r *run) perform(ctx context.Context, a *attempt) {
 			return
 		}
 	}
-	timed, cancel := context.WithTimeout(ctx, cmp.Or(r.job.Retries.Timeout, DefaultTimeout))
+	timed, cancel := context.WithTimeout(ctx, r.timeout())
 	sent := time.Now()
 	a.reply = a.lane.endpoint.client.Do(timed, a.pack.call())
 	cancel()
@@ -126,7 +128,7 @@ func (r *run) store(a *attempt) error {
 func (a *attempt) account(bill terms) {
 	if usd, known := bill.cost(&a.reply); known {
 		a.costUSD, a.spentUSD = usd, usd
-	} else if a.reply.Verdict == provider.Answered || a.reply.MaybeBilled {
+	} else if mayCost(&a.reply) {
 		a.costUSD, a.spentUSD = a.likelyUSD, cmp.Or(a.reserved, a.likelyUSD)
 	}
 }

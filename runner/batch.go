@@ -74,14 +74,21 @@ func (r *run) sendBatches(ctx context.Context) error {
 		b.putAway(ctx, err)
 		return err
 	}
-	if unused := b.uncollected(); unused > 0 {
-		r.notify(Warning, "batch", "No row of this run is in the job's %s. A later run collects the answers; batchllm cancel gives up the rest.", countBatches(unused, "open "))
-	}
 	return nil
 }
 
 func (b *batcher) announceOpen() {
-	switch open := countBatches(b.uncollected(), "open "); {
+	unused := 0
+	for _, batch := range b.open {
+		if !b.awaited(batch) {
+			unused++
+		}
+	}
+	if unused > 0 {
+		b.notify(Warning, "batch", "No row of this run is in %s of the job, since the rows or the settings have changed. "+
+			"A run stores the answers when they are ready; batchllm cancel gives up the rest.", countBatches(unused, "open "))
+	}
+	switch open := countBatches(b.uncollected()-unused, "open "); {
 	case b.tally.inBatches == 0:
 	case b.job.BatchAPI:
 		b.notify(Info, "batch", "Picking up %s from an earlier run.", open)

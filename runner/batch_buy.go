@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
@@ -89,6 +90,9 @@ func (b *batcher) identify(ctx context.Context, batch *openBatch) error {
 	asked := time.Now()
 	id, undecided, err := b.search(ctx, batch)
 	switch {
+	case hasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented):
+		return b.writeOff(batch, stopf(ErrInvalidJob, "%s lists no batches (%s), so there is no telling whether this job's was created; give it up with batchllm cancel",
+			batch.Endpoint, describe(refusalIn(err).Reply.Failure)))
 	case err != nil:
 		return err
 	case id != "":

@@ -75,6 +75,10 @@ func (b *batcher) collect(ctx context.Context, batch *openBatch) error {
 		}
 		return nil
 	})
+	if refusal := refusalIn(err); refusal != nil && refusal.Incomplete && b.course == cancelling && batch.setbacks >= b.job.Retries.max() {
+		c.costUSD, err = max(c.costUSD, batch.ReservedUSD), nil
+		b.notify(Warning, "batch", "Some answers of batch %s cannot be had, so they are given up. The next run sends their rows again.", batch.Step.ID)
+	}
 	if err != nil {
 		return err
 	}
@@ -156,11 +160,9 @@ func (c *collection) store(line int, reply *provider.Reply) error {
 func (c *collection) account(line int, reply *provider.Reply) (usd float64, known bool) {
 	c.seen[line], c.items = true, c.items+len(c.lines[line].Items)
 	usd, known = c.bill.cost(reply)
-	c.costUSD += usd
-	if reply.Verdict == provider.Answered {
-		if c.answered += len(reply.Answers); !known {
-			c.costUSD += c.batch.ReservedUSD / float64(c.batch.Requests)
-		}
+	c.costUSD, c.answered = c.costUSD+usd, c.answered+len(reply.Answers)
+	if !known && mayCost(reply) {
+		c.costUSD += c.batch.ReservedUSD / float64(c.batch.Requests)
 	}
 	return usd, known
 }
@@ -187,6 +189,9 @@ func (c *collection) storeItem(items []journal.Item, at int, slot *journal.Slot,
 	}
 	var records journal.Records
 	stored := records.Answer(&items[at], c.batch.endpoint.origin, &answer, interim)
+	if answer.Status == record.OK {
+		slot = c.answers.awaiting(items[at].Key)
+	}
 	if stored.Offset, err = c.state.Append(&records); err != nil || !needed(slot) {
 		return err
 	}

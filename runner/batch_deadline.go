@@ -86,8 +86,10 @@ func (b *batcher) recallPace() {
 	}
 }
 
+// paceIsGuessed is true also where only --concurrency is given, which says nothing of the provider's limits.
 func (b *batcher) paceIsGuessed(g *group) bool {
-	return g.left > 0 && forecast.Of(g.work.ForecastJob(b.job)).PaceSource == forecast.Assumed
+	untold := g.livePace() == nil && b.job.Limits.PerMinute == planner.Limits{}
+	return g.left > 0 && (untold || forecast.Of(g.work.ForecastJob(b.job)).PaceSource == forecast.Assumed)
 }
 
 // scout sends a few items live where the live pace would otherwise be a guess, on which the deadline would hang.
@@ -97,7 +99,11 @@ func (b *batcher) scout(ctx context.Context) error {
 	if scouts < fewestScouts || !unknown || !b.leaveAt().After(time.Now()) {
 		return nil
 	}
-	b.notify(Info, "deadline", "Sending %s live first, to learn how long the live route takes. Give --rpm and --tpm to skip this.", human.Plural(scouts, b.noun()))
+	inAll := 0
+	for _, g := range b.groups {
+		inAll += min(scouts, g.left)
+	}
+	b.notify(Info, "deadline", "Sending %s live first, to learn how long the live route takes. Give --rpm and --tpm to skip this.", human.Plural(inAll, b.noun()))
 	err := b.sendLive(ctx, scouts)
 	for _, g := range b.groups {
 		if g.lanes[0].report.Answered > 0 {

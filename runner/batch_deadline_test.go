@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,13 +50,35 @@ func TestHalfPriceOnTime(t *testing.T) {
 						if r.took > allowed || math.Abs(billed/live-tt.share) > tolerance || math.Abs(summary.CostUSD-billed) > billed/1e6 {
 							r.Errorf("want it on time at %g; the summary has %g of a bill of %g", tt.share, summary.CostUSD, billed)
 						}
-						if tt.unfinished > 0 && r.took < allowed*3/4 || strings.Contains(r.said("deadline"), "miss") {
-							r.Errorf("it left the Batch API at the wrong time: %s", r.said("deadline"))
+						if strings.Contains(r.said("deadline"), "miss") {
+							r.Error(r.said("deadline"))
+						}
+						if tt.unfinished > 0 {
+							r.batchWantLeftInTimeFor(route, tt.unfinished, time.Duration(float64(rows)/rpm*float64(time.Minute)))
 						}
 					})
 				}
 			})
 		}
+	}
+}
+
+// batchWantLeftInTimeFor checks that the job cancelled no sooner than it had to, to send live a share of the rows.
+func (r *rig) batchWantLeftInTimeFor(route batchRoute, share float64, allRowsTake time.Duration) {
+	r.Helper()
+	switch route {
+	case batchAnthropic:
+		share = 1 // it shows no progress until a batch ends
+	case batchEmbed:
+		share /= float64(r.job.Limits.Pack)
+	}
+	want := planner.LeaveBatchAt(r.job.Deadline, time.Duration(share*float64(allRowsTake)), 10*time.Minute)
+	at := slices.IndexFunc(r.notices, func(notice runner.Notice) bool { return strings.Contains(notice.Message, "cancelling") })
+	if at < 0 {
+		r.Fatalf("it cancelled nothing: %s", r.said("deadline"))
+	}
+	if off := r.notices[at].At.Sub(want); off.Abs() > 2*time.Minute {
+		r.Errorf("it cancelled %v from the last safe moment", off)
 	}
 }
 
@@ -161,6 +184,19 @@ func TestALiveRunsDeadlineLeavesBatchesRunning(t *testing.T) {
 		r.job.BatchAPI, r.job.Deadline = false, time.Now().Add(20*time.Minute)
 		if summary := r.run(runner.ErrDeadline); r.took != 20*time.Minute || summary.OpenBatches != 1 || r.server.Ledger().Calls[simulator.CancelBatch] > 0 {
 			r.Errorf("after %v: %+v", r.took, summary)
+		}
+	})
+}
+
+func TestACeilingOnConcurrencyIsNoMeasureOfThePace(t *testing.T) {
+	t.Parallel()
+	config := batchConfig(simulator.Course{Unfinished: 1, Cancelling: 10 * time.Minute})
+	config.Quota = batchQuota(60)
+	batchOpenAI.rig(t, config, func(r *rig) {
+		r.input(numbered(1000)...)
+		r.job.Deadline, r.job.Limits.Concurrency = time.Now().Add(40*time.Minute), 64
+		if r.sends(1000); time.Now().After(r.job.Deadline) {
+			r.Errorf("the job was late by %v", time.Since(r.job.Deadline))
 		}
 	})
 }

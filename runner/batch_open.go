@@ -75,7 +75,7 @@ func (b *batcher) eachSlot(batch *openBatch, visit func(*journal.Slot)) error {
 	lines, err := b.state.Lines(batch.Batch)
 	for _, line := range lines {
 		for at := range line.Items {
-			if slot := b.answers.index.Find(line.Items[at].Key); slot != nil {
+			if slot := b.answers.awaiting(line.Items[at].Key); slot != nil {
 				visit(slot)
 			}
 		}
@@ -141,9 +141,7 @@ func (batch *openBatch) pollAfter(event time.Time) {
 	batch.due = time.Now().Add(max(min(max(age/10, soonestPoll), latestPoll), min(batch.api.Limits().PollFloor, age)))
 }
 
-// timeout bounds an attempt, and brief one whose request and reply are small.
-func (b *batcher) timeout() time.Duration { return cmp.Or(b.job.Retries.Timeout, DefaultTimeout) }
-
+// brief bounds a call whose request and reply are small.
 func (b *batcher) brief(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, min(b.timeout(), time.Minute))
 }
@@ -166,7 +164,8 @@ func (b *batcher) poll(ctx context.Context, batch *openBatch) error {
 		batch.pollAfter(batch.Step.Ordered)
 	}
 	if notFound(err) {
-		return b.missing(batch, refusalIn(err))
+		return b.writeOff(batch, stopf(ErrUnauthorized, "%s does not have this job's batch %s (%s); use the key that created it, or give it up with batchllm cancel",
+			batch.Endpoint, batch.Step.ID, describe(refusalIn(err).Reply.Failure)))
 	}
 	return err
 }
@@ -190,14 +189,13 @@ func (b *batcher) cancel(ctx context.Context, batch *openBatch) error {
 	return err
 }
 
-// missing handles a batch whose results the provider does not have. Only Cancel writes it off,
-// since a key of another account looks the same, and its rows would then be bought twice.
-func (b *batcher) missing(batch *openBatch, refusal *provider.BatchError) error {
+// writeOff handles a batch that the provider does not show. Only Cancel gives it up, since it may
+// exist all the same, as under another account's key, and its rows would then be bought twice.
+func (b *batcher) writeOff(batch *openBatch, otherwise *StopError) error {
 	if b.course != cancelling {
-		return stopf(ErrUnauthorized, "%s does not have this job's batch %s (%s); use the key that created it, or give it up with batchllm cancel",
-			batch.Endpoint, batch.Step.ID, describe(refusal.Reply.Failure))
+		return otherwise
 	}
-	b.notify(Warning, "batch", "The provider does not have batch %s, so it is given up. The next run sends its rows again.", batch.Step.ID)
+	b.notify(Warning, "batch", "The provider does not show batch %s, so it is given up. The next run sends its rows again.", cmp.Or(batch.Step.ID, batch.Tag))
 	return b.step(batch, func(s *journal.Step) { s.Collected, s.CostUSD = true, batch.ReservedUSD })
 }
 

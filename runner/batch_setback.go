@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/batchllm/batchllm/internal/human"
@@ -29,9 +30,9 @@ func refusalIn(err error) *provider.BatchError {
 	return refusal
 }
 
-func hasStatus(err error, status int) bool {
+func hasStatus(err error, statuses ...int) bool {
 	refusal := refusalIn(err)
-	return refusal != nil && refusal.Reply.Failure.HTTPStatus == status
+	return refusal != nil && slices.Contains(statuses, refusal.Reply.Failure.HTTPStatus)
 }
 
 func notFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
@@ -41,8 +42,6 @@ func lasting(err error) bool {
 	refusal := refusalIn(err)
 	return refusal == nil || refusal.Reply.Verdict == provider.Stop || refusal.Reply.Verdict == provider.FailRow
 }
-
-func (b *batcher) maxWait() time.Duration { return cmp.Or(b.job.Retries.MaxWait, DefaultMaxWait) }
 
 // bear makes a step that failed due again, or returns why the job should not wait for it.
 func (b *batcher) bear(now time.Time, batch *openBatch, setback error) error {
@@ -56,6 +55,10 @@ func (b *batcher) bear(now time.Time, batch *openBatch, setback error) error {
 		return b.giveUp(stopFor(now, at, &refusal.Reply))
 	case lasting(setback):
 		return stopFor(now, at, &refusal.Reply)
+	case refusal.Reply.Trouble == provider.Loading && now.Sub(batch.At) < b.maxWait():
+		// Even a detached run stays, since the next would only upload the file afresh.
+		batch.pollAfter(batch.At)
+		return nil
 	}
 	failure := refusal.Reply.Failure
 	if batch.setbacks == 0 {
@@ -71,7 +74,11 @@ func (b *batcher) bear(now time.Time, batch *openBatch, setback error) error {
 		return at.unreachable(failure)
 	}
 	if waited >= b.maxWait() && !b.hasTime(now) || b.job.Detach && b.course < leaving && (waited > latestPoll || batch.setbacks > b.job.Retries.max()) {
-		return &StopError{Reason: ErrMaxWait, Endpoint: at.address, Err: fmt.Errorf("the Batch API at %s keeps failing with %s", at.address, describe(failure))}
+		err := fmt.Errorf("the Batch API at %s keeps failing (%s)", at.address, describe(failure))
+		if refusal.Incomplete {
+			err = fmt.Errorf("%w; if that lasts, batchllm cancel keeps the answers that can be read and gives up the rest", err)
+		}
+		return &StopError{Reason: ErrMaxWait, Endpoint: at.address, Err: err}
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (s *scheduler) hopeless(now time.Time) (stop *StopError) {
 		return s.timeIsUp(now, stopf(ErrDeadline, "the deadline, %s, has passed", deadline.Local().Format(time.DateTime)))
 	}
 	for _, q := range s.queues {
-		if q.left == 0 {
+		if q.empty() && q.out+q.held == 0 {
 			continue
 		}
 		if q.allFailing() && q.out == 0 {
@@ -86,10 +86,11 @@ func (e *endpoint) unreachable(failure *record.Failure) *StopError {
 	return &StopError{Reason: ErrUnreachable, Endpoint: e.address, Err: fmt.Errorf("%s has never answered (%s)", e.address, describe(failure))}
 }
 
+func (r *run) maxWait() time.Duration { return cmp.Or(r.job.Retries.MaxWait, DefaultMaxWait) }
+
 // outOfPatience returns why the job should leave and come back later, if it should.
 func (s *scheduler) outOfPatience(now time.Time) *StopError {
-	maxWait := cmp.Or(s.job.Retries.MaxWait, DefaultMaxWait)
-	resumes := now
+	maxWait, resumes := s.maxWait(), now
 	if s.inFlight == 0 && s.wait.until.After(now) {
 		resumes = s.wait.until
 	}

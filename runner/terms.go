@@ -24,6 +24,11 @@ func (t terms) cost(reply *provider.Reply) (usd float64, known bool) {
 	return t.price.Cost(reply.Usage, t.route), true
 }
 
+// mayCost reports whether the provider may have billed for a reply.
+func mayCost(reply *provider.Reply) bool {
+	return reply.Verdict == provider.Answered || reply.MaybeBilled
+}
+
 // complete prices one of a reply's answers and holds it to the schema. It reports whether the
 // answer is only interim: the first to break the schema. The next carries its usage and cost too.
 func (t terms) complete(answer *record.Answer, reply *provider.Reply, attempts int, invalid *record.Answer) (interim bool) {

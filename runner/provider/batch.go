@@ -94,6 +94,8 @@ type BatchError struct {
 	Reply Reply
 	// OverQueueLimit says that a smaller batch, or the same one later, may be accepted.
 	OverQueueLimit bool
+	// Incomplete says that an ended batch's results lack answers that were paid for.
+	Incomplete bool
 
 	unsent bool
 }

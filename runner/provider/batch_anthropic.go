@@ -66,7 +66,9 @@ func (b messageBatches) Cancel(ctx context.Context, id string) error {
 
 // Results does not use the batch's results_url, which could send the key to another host.
 func (b messageBatches) Results(ctx context.Context, batch Batch, shape func(string) (BatchShape, bool), each func(string, Reply) error) error {
-	return readResults[messageResult](ctx, b.Client, messageBatchesPath+"/"+batch.ID+"/results", shape, each)
+	lines, err := readResults[messageResult](ctx, b.Client, messageBatchesPath+"/"+batch.ID+"/results", shape, each)
+	// Every request has a line, so any that is missing may be an answer.
+	return cmp.Or(err, batch.checkResults(lines, 0))
 }
 
 type messageBatch struct {

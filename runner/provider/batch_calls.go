@@ -3,6 +3,7 @@ package provider
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/record"
 )
 
@@ -146,13 +148,13 @@ type resultLine interface {
 	reply(*Client, BatchShape) Reply
 }
 
-// readResults streams one file of results.
-func readResults[T resultLine](ctx context.Context, c *Client, path string, shapeOf func(string) (BatchShape, bool), each func(string, Reply) error) error {
+// readResults streams one file of results, and returns how many lines it held.
+func readResults[T resultLine](ctx context.Context, c *Client, path string, shapeOf func(string) (BatchShape, bool), each func(string, Reply) error) (read int, err error) {
 	var stopped error
-	err := c.batchCall(ctx, http.MethodGet, c.atResource(path), payload{}, func(body io.Reader) Reply {
+	damaged := 0
+	err = c.batchCall(ctx, http.MethodGet, c.atResource(path), payload{}, func(body io.Reader) Reply {
 		lines := bufio.NewScanner(body)
 		lines.Buffer(make([]byte, 0, 64<<10), maxResultBytes)
-		damaged := 0
 		for stopped == nil && lines.Scan() {
 			text := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))
 			var line T
@@ -168,21 +170,32 @@ func readResults[T resultLine](ctx context.Context, c *Client, path string, shap
 				c.secrets.scrubFailure(reply.Failure)
 				shareUsage(&reply, shape, func(int) int { return 1 })
 			}
+			read++
 			stopped = each(line.customID(), reply)
 		}
 		if err := lines.Err(); err != nil {
 			return unreadable(err.Error())
 		}
-		// To pass over such a line would be to buy its answer again.
-		if damaged > 0 {
-			return unreadable(fmt.Sprintf("%d lines of the batch's results cannot be read", damaged))
-		}
 		return Reply{}
 	})
-	if stopped != nil {
-		return stopped
+	if err = cmp.Or(stopped, err); err == nil && damaged > 0 {
+		err = incomplete("the batch's results have " + human.Plural(damaged, "line") + " that cannot be read")
 	}
-	return err
+	return read, err
+}
+
+// incomplete is an error because to pass over what is missing would be to buy it again.
+func incomplete(message string) error {
+	return &BatchError{Reply: unreadable(message), Incomplete: true}
+}
+
+// checkResults holds results to the batch's own counts, since a file may be late or cut short.
+// Of all their lines, so many could be answers.
+func (b Batch) checkResults(lines, answers int) error {
+	if answered := b.Finished - b.Failed; lines < b.Total && answers < answered {
+		return incomplete(fmt.Sprintf("the batch has answered %s, and its results lack some of them", human.Plural(answered, "request")))
+	}
+	return nil
 }
 
 func unfinished() Reply {

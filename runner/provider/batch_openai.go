@@ -91,6 +91,7 @@ func (b fileBatches) checkImported(ctx context.Context, fileID string) error {
 		reply = failed(FailRow, record.BadRequest, "the provider could not import the batch's file")
 	case slices.Contains([]string{"uploaded", "pending", "running"}, status):
 		reply = failed(Retry, record.ServerError, "the provider is still importing the batch's file")
+		reply.Trouble = Loading
 	default:
 		return nil
 	}
@@ -111,15 +112,18 @@ func (b fileBatches) Cancel(ctx context.Context, id string) error {
 }
 
 func (b fileBatches) Results(ctx context.Context, batch Batch, shape func(string) (BatchShape, bool), each func(string, Reply) error) error {
-	for _, id := range []string{batch.OutputFileID, batch.ErrorFileID} {
-		if id == "" {
-			continue
+	read := func(fileID string) (int, error) {
+		if fileID == "" {
+			return 0, nil
 		}
-		if err := readResults[fileResult](ctx, b.Client, "/files/"+id+"/content", shape, each); err != nil {
-			return err
-		}
+		return readResults[fileResult](ctx, b.Client, "/files/"+fileID+"/content", shape, each)
 	}
-	return nil
+	answers, err := read(batch.OutputFileID)
+	if err != nil {
+		return err
+	}
+	failures, err := read(batch.ErrorFileID)
+	return cmp.Or(err, batch.checkResults(answers+failures, answers))
 }
 
 func (b fileBatches) DeleteFile(ctx context.Context, fileID string) error {

@@ -43,7 +43,7 @@ type Trouble uint8
 const (
 	Unreachable Trouble = iota + 1 // no connection could be made, so nothing was sent
 	Unavailable                    // a 503 or 529
-	Loading                        // the server is loading its model
+	Loading                        // the server is loading its model, or a batch's file
 	OutOfFiles                     // this process has no file descriptor to spare
 )
 
