@@ -46,6 +46,11 @@ const (
 	noteNotSent = "Some rows set %q, which is left out: batchllm waits for whole answers."
 	noteIsData  = "The field %q is data, so it is not sent; docs/rows.md says which fields are."
 	noteEmpty   = "The field %q is empty in some rows, which are sent with nothing in its place."
+
+	noteSystemIsData = "The field %q is data, so it is not sent. To make it the system prompt, add --system '{{%[1]s}}'."
+	noteConversation = `The field %q holds a conversation, which is sent as JSON in one message. To send its turns, call it "messages" and drop --field.`
+	noteEndsInAnswer = "Some conversations end with a turn of the %q, which is sent too. If that is the expected answer, move it out of the messages."
+	noteFailedInCSV  = "The column %q says that an earlier job failed on some rows, which are sent all the same. From that job's JSONL, they would be passed on unsent."
 )
 
 type note struct{ format, field string }

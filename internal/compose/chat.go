@@ -40,6 +40,9 @@ func (d *draft) takeMessages(value jsontext.Value) *record.Failure {
 	if last := lastUserTurn(d.turns); len(d.turns) == 0 || d.image == nil && isEmpty(&d.turns[last]) {
 		return fail(record.EmptyInput, `"messages" has no text to answer`)
 	}
+	if last := d.turns[len(d.turns)-1]; last.Role == "assistant" {
+		d.notes.add(noteEndsInAnswer, last.Role)
+	}
 	if m := &d.turns[0]; len(d.turns) == 1 && m.Role == "user" && m.Parts == nil && m.Extra == nil {
 		d.source.Text = m.Text // as for a prompt row
 	} else {

@@ -110,6 +110,8 @@ func (o *Options) check() error {
 		return errors.New("--chunk and --overlap cannot be negative")
 	case o.Chunk == 0 && o.Overlap > 0:
 		return errors.New("--overlap needs --chunk")
+	case o.Chunk > 0 && o.Chunk < chunk.MinSize:
+		return fmt.Errorf("--chunk must be at least %d tokens", chunk.MinSize)
 	case o.Chunk > 0 && o.Chunk-o.Overlap < chunk.MinSize:
 		return fmt.Errorf("--chunk must be at least %d tokens more than --overlap", chunk.MinSize)
 	}

@@ -138,6 +138,10 @@ func TestRowsThatAreNotSent(t *testing.T) {
 		{`{"url":"/v1/embeddings","body":{"input":"q"}}`, "invalid_row…batchllm embed"},
 		{`{"url":"/v1/completions","body":{"prompt":"q"}}`, `invalid_row: "body" has no "messages"…`},
 		{`{"prompt":{"a":1}}`, "invalid_row…--field prompt"},
+		{`{"prompt":[{"role":"user","content":"q"}]}`, `invalid_row…call the field "messages"`},
+		{`{"prompt":{"0":"a","1":"b"}}`, `invalid_row…orient="records"`},
+		{`{"data":[{"prompt":"a"}]}`, `invalid_row…jq -c '.["data"][]'`},
+		{`{"row":1,"status":"ok","output":"a","attempts":1,"input":"q"}`, "invalid_row: this is a line of batchllm's output…--field output"},
 		{`{"prompt":"p","temperature":"hot"}`, `invalid_row: "temperature" must be a number…--field`},
 		{`{"prompt":"p","max_tokens":0}`, "invalid_row…above 0"},
 		{`{"prompt":"p","system":3}`, "invalid_row…system prompt"},
@@ -196,6 +200,7 @@ func TestEmbeddingRows(t *testing.T) {
 		{`{"custom_id":1,"url":"/v1/embeddings","body":{"input":"t","user":"u","encoding_format":"base64"}}`, `id=1 | for=embeddings | text=t | user:"u"`},
 		{`{"input":["a","b"]}`, "invalid_row…2 texts…row of its own"},
 		{`{"input":[1,2]}`, "invalid_row…token numbers"},
+		{`{"row":1,"status":"ok","output":"a","model":"chat","attempts":1,"input":"q"}`, "invalid_row…--field output"},
 		{`{"input":[]}`, "empty_input…"},
 		{`{"text":null}`, "empty_input…"},
 		{`{"prompt":"p"}`, "invalid_row…--field prompt…batchllm run"},
@@ -236,6 +241,15 @@ func TestChunkedRowsAreShownWithoutTheirText(t *testing.T) {
 	})
 }
 
+func TestAnEmptyDocumentIsShownLikeTheOthers(t *testing.T) {
+	for _, template := range []string{"", "passage: {{text}}"} {
+		row := newComposer(t, Options{Kind: record.Embed, Chunk: 10, Template: template}).Read(jsontext.Value(`{"id":1,"text":""}`))
+		if row.Failure == nil || string(row.Shown) != `{"id":1}` {
+			t.Errorf("template %q: failure %v, shown as %s", template, row.Failure, row.Shown)
+		}
+	}
+}
+
 func TestBadOptions(t *testing.T) {
 	for want, options := range map[string]Options{
 		"keep one":            {Template: "{{a}}", Field: "a"},
@@ -245,6 +259,7 @@ func TestBadOptions(t *testing.T) {
 		"partials":            {Template: "{{a}} {{> header}}"},
 		"no name":             {Template: "{{&}}"},
 		"UTF-8":               {Template: "{{a}}\xfb"},
+		"at least 4 tokens":   {Kind: record.Embed, Chunk: 2},
 		"needs --chunk":       {Kind: record.Embed, Overlap: 1},
 		"more than --overlap": {Kind: record.Embed, Chunk: 10, Overlap: 10},
 		"for batchllm embed":  {Chunk: 10},
@@ -267,6 +282,28 @@ func TestNotes(t *testing.T) {
 	}
 	if got := strings.Join(c.Notes(), "\n"); len(c.Notes()) != 3 || !matches(got, `Some rows set "stream"…"Temperature" is data…"params" is data`) {
 		t.Errorf("notes:\n%s", got)
+	}
+}
+
+func TestLikelyMistakesAreAnnounced(t *testing.T) {
+	const conversation = `[{"role":"user","content":"q"},{"role":"assistant","content":"a"}]`
+	table := Options{Table: true, Field: "output"}
+	for _, tt := range []struct {
+		options   Options
+		row, want string
+	}{
+		{Options{Table: true}, `{"System Prompt":"s","prompt":"p"}`, "…--system '{{System Prompt}}'"},
+		{Options{Overrides: record.Settings{System: "{{system_prompt}}"}}, `{"system_prompt":"s","prompt":"p"}`, ""},
+		{Options{}, `{"messages":` + conversation + `}`, `…end with a turn of the "assistant"`},
+		{Options{Field: "chat"}, `{"chat":` + conversation + `}`, `…"chat" holds a conversation`},
+		{table, `{"output":"It was","batchllm_status":"truncated","error":""}`, `…"batchllm_status" says that an earlier job failed`},
+		{table, `{"output":"a","status":"ok","error":""}`, ""},
+	} {
+		c := newComposer(t, tt.options)
+		row := c.Read(jsontext.Value(tt.row))
+		if got := strings.Join(c.Notes(), "\n"); row.Failure != nil || !matches(got, tt.want) {
+			t.Errorf("%s: failure %v, notes %q", tt.row, row.Failure, got)
+		}
 	}
 }
 

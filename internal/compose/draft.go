@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/internal/identity"
 	"github.com/batchllm/batchllm/io/record"
 )
@@ -84,20 +83,6 @@ func (d *draft) readID() (missing *record.Failure) {
 	return nil
 }
 
-// checkUpstream passes on the failure of an earlier job's line.
-func (d *draft) checkUpstream() *record.Failure {
-	fields := d.top.members
-	status := fields.get("status")
-	if status == nil || fields.get("row") == nil || fields.get("attempts") == nil || textOf(status) == string(record.OK) {
-		return nil
-	}
-	failure := fail(record.Upstream, "the earlier job's row has status %s", excerpt(status))
-	if cause := textOf(newScope(fields.get("error")).members.get("message")); cause != "" {
-		failure.Message += ": " + human.Clean(human.Clip(cause, 200))
-	}
-	return failure
-}
-
 func (d *draft) readText() *record.Failure {
 	switch kind := d.top.value.Kind(); {
 	case kind == 'n':
@@ -110,6 +95,9 @@ func (d *draft) readText() *record.Failure {
 		value, missing := d.lookUp(d.field)
 		if missing != nil {
 			return missing
+		}
+		if d.options.Kind == record.Chat && isConversation(value) {
+			d.notes.add(noteConversation, d.field.path)
 		}
 		return d.takeText(d.field.path, value)
 	case kind == '"':
@@ -134,6 +122,9 @@ func (d *draft) takeText(path string, value jsontext.Value) *record.Failure {
 func (d *draft) readTemplate() *record.Failure {
 	f := filling{how: d.how}
 	d.text = f.render(d.template, d.top)
+	if len(f.used) > 0 {
+		d.textPath = slices.MaxFunc(f.used, func(a, b identity.Value) int { return len(a.Text) - len(b.Text) }).Name
+	}
 	switch {
 	case f.failure != nil:
 		return f.failure
@@ -142,10 +133,7 @@ func (d *draft) readTemplate() *record.Failure {
 	case d.template.hasOneField && len(f.used) == 1 && f.used[0].Kind == '"':
 		// The text of a lone field is the row's text, as it would be with no template around it.
 		d.source.Text = f.used[0].Text
-		d.textPath = f.used[0].Name
 		f.used = nil
-	case len(f.used) > 0:
-		d.textPath = slices.MaxFunc(f.used, func(a, b identity.Value) int { return len(a.Text) - len(b.Text) }).Name
 	}
 	d.keep(&f)
 	return nil

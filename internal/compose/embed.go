@@ -33,18 +33,19 @@ func (d *draft) takeEmbeddingInput(path string, value jsontext.Value) *record.Fa
 }
 
 func (d *draft) finishEmbedding(failure *record.Failure) *record.Failure {
-	if failure != nil {
-		return failure
-	}
-	d.row.Request.Text = d.text
-	// Each chunk's line would otherwise repeat the whole document.
+	// Each chunk's line would otherwise repeat the whole document. An empty one goes too,
+	// or its field would take the name "text" from the chunks in a CSV.
 	switch {
-	case d.options.Chunk == 0:
+	case d.options.Chunk == 0 || failure != nil && failure.Kind != record.EmptyInput:
 	case d.top.value.Kind() == '"' || d.textPath == ".":
 		d.row.Shown = jsontext.Value("{}")
 	default:
 		d.row.Shown = d.top.without(d.textPath, d.how)
 	}
+	if failure != nil {
+		return failure
+	}
+	d.row.Request.Text = d.text
 	return d.checkLength()
 }
 

@@ -60,10 +60,14 @@ func newVocabulary(kind record.Kind) vocabulary {
 func (d *draft) takeFields(how matching, hasMessages bool) *record.Failure {
 	for i, m := range d.top.members {
 		var buffer nameBuffer
-		field, listed := d.vocabulary[string(loosely.appendFolded(buffer[:0], string(m.name)))]
+		folded := loosely.appendFolded(buffer[:0], string(m.name))
+		field, listed := d.vocabulary[string(folded)]
 		if !listed {
-			if string(m.name) == "stream" && m.value.Kind() == 't' {
+			switch {
+			case string(m.name) == "stream" && m.value.Kind() == 't':
 				d.notes.add(noteNotSent, "stream")
+			case string(folded) == "systemprompt" && d.options.Kind == record.Chat && d.overrides.system == nil:
+				d.notes.add(noteSystemIsData, string(m.name))
 			}
 			continue
 		}

@@ -64,7 +64,7 @@ func readPicture(dir, path string, room int) (data []byte, mediaType string, err
 	}
 	if data, err = readUnder(dir, path, room); err != nil {
 		if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("%w; a picture must be a file under the input's folder, %s", pathError.Err, human.Clean(dir))
+			err = fmt.Errorf("%w; a picture must be a file under the input's folder (%s)", pathError.Err, human.Clean(dir))
 		}
 		return nil, "", err
 	}

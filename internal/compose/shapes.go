@@ -1,11 +1,8 @@
 package compose
 
 import (
-	"slices"
-
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/record"
 )
 
@@ -26,6 +23,10 @@ func (d *draft) readShape() *record.Failure {
 	if value == nil || d.options.Table {
 		how = d.how
 		name, value = d.findText(how)
+	}
+	// An earlier job's "input" and "model" tell of its own request, and ask for no new one.
+	if (value == nil || name == "input") && d.image == nil && d.isResult() {
+		return invalid("this is a line of batchllm's output; name the text with --field output or --template '… {{output}}'")
 	}
 	if value == nil && d.image == nil {
 		return d.noText()
@@ -52,7 +53,7 @@ func (d *draft) takeChat(name string, value jsontext.Value, how matching) *recor
 	case name == "messages":
 		return d.takeMessages(value)
 	case isSet(value) && value.Kind() != '"':
-		return invalid(`"prompt" must be text, not %s; to send it as JSON, add --field prompt`, excerpt(value))
+		return notAPrompt(value)
 	}
 	return d.takeText(name, value)
 }
@@ -92,25 +93,4 @@ func (d *draft) findEnvelope() (name string, body jsontext.Value) {
 		}
 	}
 	return "", nil
-}
-
-// noText says what the row has instead, and how to use that.
-func (d *draft) noText() *record.Failure {
-	fields, wanted, other, hint := d.top.members, `"prompt" or "messages"`, record.Embed, "; to embed it, use batchllm embed"
-	if d.options.Kind == record.Embed {
-		wanted, other, hint = `"input" or "text"`, record.Chat, "; to have it answered, use batchllm run"
-	}
-	if !slices.ContainsFunc(textFields[other][:], func(name string) bool { return fields.match(name, d.how) != nil }) {
-		hint = ""
-	}
-	// Each row of a file should get the same advice, so it does not depend on the lengths of texts.
-	example := "NAME"
-	for _, name := range []string{"output", "text", "question", "content", "input", "prompt"} {
-		if index := fields.find(name, d.how); index >= 0 && fields[index].value.Kind() == '"' {
-			example = human.Clean(string(fields[index].name))
-			break
-		}
-	}
-	return invalid("no %s field (found %s); name the text with --field %s or --template '… {{%[3]s}}'%s",
-		wanted, listNames(fields.names()), example, hint)
 }
