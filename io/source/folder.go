@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/transform"
 
 	"github.com/batchllm/batchllm/internal/human"
@@ -154,7 +155,9 @@ func (s *folderScanner) next() (Row, error) {
 		case errors.Is(err, errBinaryFile):
 			s.countSkipped(entry{found.id, binaryFile})
 		case err != nil:
-			return brokenRow(place, []byte(found.id), err), nil
+			// The id alone says which file failed, in a CSV too. Invalid bytes show as U+FFFD.
+			s.out, _ = jsontext.AppendQuote(append(s.out[:0], `{"id":`...), found.id)
+			return Row{Place: place, JSON: append(s.out, '}'), Problem: err}, nil
 		default:
 			return Row{Place: place, JSON: s.out}, nil
 		}

@@ -55,3 +55,14 @@ func TestFolderInACodePage(t *testing.T) {
 	dir := writeFiles(t, map[string]string{"a.txt": utf16Of("é"), "b.txt": "caf\xe9"})
 	readPath(t, dir, Options{Encoding: "latin1"}).expect(t, `{"id":"a.txt","text":"é"}`, `{"id":"b.txt","text":"café"}`)
 }
+
+func TestABrokenFileKeepsItsID(t *testing.T) {
+	reader, err := Open(writeFiles(t, map[string]string{"a/b.txt": "caf\xe9"}), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	if row, _ := reader.Next(); row.Problem == nil || string(row.JSON) != `{"id":"a/b.txt"}` {
+		t.Errorf("got %s, %v", row.JSON, row.Problem)
+	}
+}

@@ -46,7 +46,8 @@ type Row struct {
 	Place  Place
 	// JSON is one valid value on one line. It is good until the next call of Next.
 	JSON jsontext.Value
-	// Problem says why the row is broken and how to mend it. JSON is then the start of its text, as a string.
+	// Problem says why the row is broken and how to mend it. JSON is then the start of its text,
+	// as a string, or for a file in a folder an object with only its id.
 	Problem error
 }
 

@@ -157,6 +157,9 @@ func TestPlainText(t *testing.T) {
 	got.expect(t, `"007"`, `"  say \"hi\"\t"`, "x.txt:4! …--encoding", `"{\"a\":1}"`)
 	got.expectNote(t, "")
 	readString(t, "x.txt", `{"prompt":"a"}`).expectNote(t, "--format jsonl")
+	readString(t, "x.txt", utf16Of("sku\treview\r\n1\tgood\r\n")).expectNote(t, "--format tsv")
+	readString(t, "x.txt", "id;prompt\n1;a\n").expectNote(t, "--format csv")
+	readString(t, "x.txt", "Given an image, text, or a sound, name it.\n").expectNote(t, "")
 }
 
 func TestFromRows(t *testing.T) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -8,10 +9,11 @@ import (
 
 // A textScanner makes a string of each line that is not blank.
 type textScanner struct {
-	in       *window
-	out      []byte
-	started  bool
-	jsonLike bool
+	in      *window
+	out     []byte
+	started bool
+	// resembles is what the first line looks like if not like a prompt, and format reads that.
+	resembles, format string
 }
 
 func (s *textScanner) next() (Row, error) {
@@ -26,7 +28,8 @@ func (s *textScanner) next() (Row, error) {
 			continue
 		}
 		if !s.started {
-			s.started, s.jsonLike = true, isObject(line)
+			s.started = true
+			s.resembles, s.format = resemblance(line)
 		}
 		if s.out, err = appendText(s.out[:0], line); err != nil {
 			return brokenRow(place, line, err), nil
@@ -36,11 +39,27 @@ func (s *textScanner) next() (Row, error) {
 }
 
 func (s *textScanner) notes() []string {
-	if !s.jsonLike {
+	if s.format == "" {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s starts with a JSON object, but is read as plain text, each line as it stands. "+
-		"To read its fields, add --format jsonl.", Place{name: s.in.name})}
+	return []string{fmt.Sprintf("%s starts with %s, but is read as plain text, each line as it stands. "+
+		"To read its fields, add --format %s.", Place{name: s.in.name}, s.resembles, s.format)}
+}
+
+// resemblance spots another format under the name .txt, which Excel gives to its tab-separated exports.
+func resemblance(line []byte) (what, format string) {
+	const header = "what looks like a table's header"
+	if isObject(line) {
+		return "a JSON object", "jsonl"
+	}
+	if bytes.ContainsRune(trimSpace(line), '\t') {
+		return header, "tsv"
+	}
+	start := preview{text: line, whole: true}
+	if rows := start.sample(start.chooseSeparator(',')); len(rows) > 0 && rows[0].isFamiliar() && !rows[0].spaced {
+		return header, "csv"
+	}
+	return "", ""
 }
 
 func isObject(text jsontext.Value) bool { return text.Kind() == '{' && text.IsValid() }
