@@ -39,11 +39,15 @@ func statOutput(path string) (fs.FileInfo, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; give -o the name of a file, such as %s", path, filepath.Join(path, "out.jsonl"))
+		return nil, errFolder(path)
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not an ordinary file; to write to a pipe or a device, use -o - and redirect it", path)
 	}
 	return info, nil
+}
+
+func errFolder(path string) error {
+	return fmt.Errorf("%s is a folder; give -o the name of a file, such as %s", path, filepath.Join(path, "out.jsonl"))
 }
 
 // followLinks returns the file that writing to path would reach, which need not exist yet.

@@ -117,7 +117,8 @@ func (s *shard) advance() error {
 	s.readHead()
 	switch {
 	case s.row < 1 || s.status == "":
-		return s.fault("this is not a line of batchllm's JSONL output; shards in CSV or OpenAI's format cannot be merged")
+		return s.fault("this is not a line of batchllm's JSONL output; shards in CSV or OpenAI's format cannot be merged, " +
+			"so run each again with --output-format jsonl, which buys no answer twice")
 	case !bytes.HasSuffix(s.line, []byte("\n")):
 		return s.fault("the file is cut short; run that shard again")
 	case s.row < previousRow:

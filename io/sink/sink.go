@@ -50,6 +50,9 @@ var errMatrixNeedsFile = errors.New("a .npy matrix is written with an index besi
 
 // Format returns the format in which path will be written. The path of a stream is "" or "-".
 func Format(path, format string, kind record.Kind) (string, error) {
+	if folder, name := filepath.Split(path); folder != "" && name == "" {
+		return "", errFolder(path)
+	}
 	extension := strings.ToLower(filepath.Ext(path))
 	if cure := cureForExtension(extension); cure != "" {
 		return "", fmt.Errorf("%s: batchllm does not write %s files; %s", path, extension, cure)

@@ -88,6 +88,7 @@ func TestFormat(t *testing.T) {
 		{path: "v.npy", format: "jsonl", kind: record.Embed, want: JSONL},
 		{path: "v.npy", problem: "batchllm embed"},
 		{path: "-", format: "npy", kind: record.Embed, problem: "needs a file"},
+		{path: "results/", problem: "is a folder"},
 		{path: "out.xlsx", problem: "name a .csv file"},
 		{path: "out.parquet", problem: "name a .jsonl file"},
 		{path: "out.jsonl.gz", format: "jsonl", problem: "compress it afterwards"},
