@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Count rounds to a whole number and groups the thousands: 12,345.
@@ -106,13 +107,31 @@ func Percent(share float64) string {
 func Clean(text string) string {
 	var clean strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if steers(r) {
 			clean.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			clean.WriteRune(r)
 		}
 	}
 	return clean.String()
+}
+
+// EscapeLines is Clean for whole lines, whose ends and tabs stay. Its escapes are JSON's, so JSON keeps its value.
+func EscapeLines(lines []byte) []byte {
+	escaped := make([]byte, 0, len(lines))
+	text := string(lines)
+	for at, r := range text {
+		if steers(r) && r != '\n' && r != '\t' && !strings.HasPrefix(text[at:], "\r\n") {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		} else {
+			escaped = utf8.AppendRune(escaped, r)
+		}
+	}
+	return escaped
+}
+
+func steers(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Clip cuts a text to at most so many characters, the last of which is then an ellipsis.

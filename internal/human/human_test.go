@@ -28,6 +28,7 @@ func TestWording(t *testing.T) {
 		{Percent(0.974), "97%"},
 		{Percent(0.0042), "0.42%"},
 		{Clean("a\x1b[2J\n\u202eé"), `a\x1b[2J\n\u202eé`},
+		{string(EscapeLines([]byte("é\t\x1b\u009b\u202e\r.\r\n"))), "é\t" + `\u001b\u009b\u202e\u000d.` + "\r\n"},
 		{Clip("héllo", 5), "héllo"},
 		{Clip("héllo!", 5), "héll…"},
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/internal/forecast"
+	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/internal/models"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
@@ -101,7 +102,12 @@ func (p *Plan) WriteJSON(w io.Writer) error {
 			doc.FirstRequest = &firstRequest{workload.FirstURL, workload.FirstBody}
 		}
 	}
-	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.EscapeForJS(true), jsontext.AllowInvalidUTF8(true)), doc)
+	text, err := json.Marshal(doc, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(human.EscapeLines(text), '\n'))
+	return err
 }
 
 func (t total) outcome() outcome {

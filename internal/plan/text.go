@@ -86,7 +86,7 @@ func (p *Plan) writeResult(out *page) {
 	}
 	time, cost := "likely "+human.Duration(p.likely.Time), "likely "+human.Dollars(p.likely.CostUSD)
 	if days := slowest.days(); days > 1 {
-		time += fmt.Sprintf(" (the quota of %s, from today's)", human.Plural(days, "day"))
+		time += fmt.Sprintf(" (%s daily quotas, the first of them today's)", human.Count(days))
 	}
 	if p.bounded {
 		time += ", at most " + human.Duration(p.ceiling.Time)

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/runner"
 )
 
@@ -51,10 +52,10 @@ func (f *jsonFormat) ending(ending Ending) {
 
 // WriteJSON writes a value as one line, whatever bytes its strings hold.
 func WriteJSON[T any](w io.Writer, value T) error {
-	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
+	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(append(line, '\n'))
+	_, err = w.Write(append(human.EscapeLines(line), '\n'))
 	return err
 }

@@ -105,7 +105,7 @@ var stateWords = map[State]struct{ meaning, next string }{
 	Trial:    {"a trial finished", "Run the command without --limit or --random for the full job."},
 	Pending:  {"waiting for provider batches", "Run the job's command again to collect them, or `batchllm cancel` to give them up."},
 	Stopped:  {"stopped", "Run the job's command again to continue."},
-	Killed:   {"killed, or crashed", "Every answer that arrived is kept. Run the job's command again to continue."},
+	Killed:   {"killed, crashed or out of disk", "Every stored answer is kept. Run the job's command again to continue."},
 }
 
 // WriteText describes the job whose output is called name.

@@ -37,6 +37,13 @@ func TestAnUnknownPriceIsNotShownAsFree(t *testing.T) {
 	}
 }
 
+func TestJSONCannotSteerATerminal(t *testing.T) {
+	var line strings.Builder
+	if err := WriteJSON(&line, "\x1b\u009b\u202e\u2028é"); err != nil || line.String() != `"\u001b\u009b\u202e\u2028é"`+"\n" {
+		t.Errorf("got %q, %v", line.String(), err)
+	}
+}
+
 func TestStanding(t *testing.T) {
 	ended := func(reason runner.Reason, missing int) runner.PastRun {
 		return runner.PastRun{Opening: anOpening, Summary: &runner.Summary{Items: 10, Missing: missing, Stopped: reason, Traffic: runner.Traffic{CostUSD: 2}}}

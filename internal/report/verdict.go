@@ -52,7 +52,7 @@ func verdictOn(r run) verdict {
 		v.Details = []string{"Open batches: " + human.Count(r.standing.OpenBatches) + ". Run the same command again to collect them."}
 	case progress.Killed:
 		v.Tone, v.Headline = bad, "Killed or crashed: "+done
-		v.Details = []string{"Every answer that arrived is kept. Run the same command again to continue."}
+		v.Details = []string{"Every stored answer is kept. A full disk can end a job this way too. Run the same command again to continue."}
 	case progress.Stopped:
 		v.Tone, v.Headline, v.Details = bad, "Stopped: "+done, stopOf(summary)
 		if summary.Stopped.Temporary() || summary.Stopped == runner.ErrInterrupted {
@@ -98,7 +98,7 @@ func stopOf(summary runner.Summary) []string {
 	case !summary.Stopped.Temporary() && summary.Stopped != runner.ErrInterrupted:
 		when = " once that is fixed"
 	}
-	return append(details, "Every answer that arrived is kept. Run the same command again"+when+" to continue.")
+	return append(details, "Every stored answer is kept. Run the same command again"+when+" to continue.")
 }
 
 func forecastOf(r run) []string {
