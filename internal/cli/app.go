@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"github.com/batchllm/batchllm/internal/progress"
 	"github.com/batchllm/batchllm/runner"
@@ -120,20 +119,6 @@ func (in *invocation) startDisplay() {
 	in.display = progress.Start(in.stderr, options)
 	for _, notice := range in.notices {
 		in.display.Observe(notice)
-	}
-}
-
-// columnsOf returns a function that measures a terminal, or nil if w is not one.
-func columnsOf(w io.Writer) func() int {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return nil
-	}
-	return func() int {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-			return columns
-		}
-		return helpColumns
 	}
 }
 

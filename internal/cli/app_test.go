@@ -45,6 +45,12 @@ func TestMistakesAreExplained(t *testing.T) {
 		"merge a b":                            "-o must name a file",
 		"status a b":                           "takes one OUT",
 		"status out --rpm 5":                   "--rpm is a flag of run, embed and plan, not of status",
+		"run in out":                           "type batchllm run INPUT -o OUT",
+		run + "--system app.go":                "to send its text, type @app.go",
+		run + "--schema {}":                    "save the schema in a file",
+		run + "--schema app.go":                "not valid JSON on line 1",
+		run + "--model llama3":                 "for a server of your own --base-url",
+		embed + "--provider anthropic":         "anthropic makes no embeddings",
 		run + "--mdoel m":                      "did you mean --model?",
 		run + "--provider antropic":            "did you mean anthropic?",
 		run + "--chunk 5":                      "--chunk is a flag of embed and plan, not of run",
@@ -173,5 +179,43 @@ func TestSignals(t *testing.T) {
 			in.display.Finish(ending)
 			time.Sleep(time.Hour)
 		})
+	}
+}
+
+func TestAClosedTerminalCollectsTheAnswersInFlight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := newInvocation(nil, io.Discard, io.Discard, variables(""))
+		in.command = commandNamed("run")
+		in.startDisplay()
+		signals := make(chan os.Signal, 2)
+		ending := in.ending(in.watch(t.Context(), func(ctx context.Context, job runner.Job) (runner.Summary, error) {
+			job.Observer(runner.Opening{})
+			for range 2 {
+				signals <- syscall.SIGHUP
+				time.Sleep(time.Minute)
+			}
+			if <-job.Drain; ctx.Err() != nil {
+				t.Error("the requests in flight were cancelled")
+			}
+			return runner.Summary{}, &runner.StopError{Reason: runner.ErrInterrupted, Err: errors.New("interrupted")}
+		}, signals))
+		if in.display.Finish(ending); ending.ExitCode != exitHungUp {
+			t.Errorf("exit %d, want 129", ending.ExitCode)
+		}
+	})
+}
+
+func TestAFullDiskPromisesOnlyWhatWasStored(t *testing.T) {
+	got := kept(runner.ErrStorage, runner.Summary{Items: 600, Missing: 264, Output: "out.partial", Resumable: true})
+	if want := "Every stored answer is kept. Any that the disk did not take will be bought again."; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestResultsCannotSteerATerminal(t *testing.T) {
+	var shown strings.Builder
+	const line = "a,\x1b[2J,ok\r\n"
+	if n, err := io.WriteString(screen{&shown}, line); n != len(line) || err != nil || shown.String() != `a,\u001b[2J,ok`+"\r\n" {
+		t.Errorf("wrote %d bytes as %q, %v", n, shown.String(), err)
 	}
 }

@@ -81,7 +81,8 @@ func (c *command) only(args []string, what string) (string, error) {
 	case len(args) == 0 || args[0] == "":
 		return "", fmt.Errorf("%s is missing: batchllm %s %s", what, c.name, c.arguments)
 	case len(args) > 1:
-		return "", fmt.Errorf("%s takes one %s, and got %d arguments; put quotes around a value that holds spaces", c.name, what, len(args))
+		return "", fmt.Errorf("%s takes one %s, and got %d arguments; type batchllm %[1]s %[4]s, with quotes around any value that holds spaces",
+			c.name, what, len(args), c.arguments)
 	}
 	return args[0], nil
 }

@@ -16,6 +16,7 @@ const (
 	exitRowsFailed  = 1
 	exitNeedsFixing = 2
 	exitTryLater    = 75
+	exitHungUp      = 129
 	exitInterrupted = 130
 	exitTerminated  = 143
 )
@@ -51,6 +52,8 @@ func (in *invocation) exitCode(reason runner.Reason) int {
 		return exitRowsFailed
 	case reason == runner.ErrInterrupted && in.signal == syscall.SIGTERM:
 		return exitTerminated
+	case reason == runner.ErrInterrupted && in.signal == syscall.SIGHUP:
+		return exitHungUp
 	case reason == runner.ErrInterrupted:
 		return exitInterrupted
 	case reason.Temporary():
@@ -85,6 +88,8 @@ func kept(reason runner.Reason, summary runner.Summary) string {
 		return "Nothing was sent."
 	case !summary.Resumable:
 		return "A job with -o - stores nothing, so another run pays for every row. With -o FILE it would resume."
+	case reason == runner.ErrStorage:
+		return "Every stored answer is kept. Any that the disk did not take will be bought again."
 	case done > 0 && summary.Output != "":
 		return fmt.Sprintf("Every answer is kept; %s has %s of %s.", summary.Output, human.Count(done), human.Plural(summary.Items, "line"))
 	case summary.Answered == 0 && summary.Stored == 0:
@@ -98,16 +103,16 @@ func kept(reason runner.Reason, summary runner.Summary) string {
 const again = "run the same command again"
 
 var remedies = map[runner.Reason]string{
-	runner.ErrInvalidInput: "When that is fixed, " + again + ".",
+	runner.ErrInvalidInput: "When that is fixed, run it again.",
 	runner.ErrOutputExists: "Move it away, or add --overwrite to replace it.",
-	runner.ErrStorage:      "When the folder has room and can be written to, " + again + ".",
+	runner.ErrStorage:      "When the output has room and can be written to, " + again + ".",
 	runner.ErrNoCredit:     "Add credit or raise the account's limit, then " + again + ".",
-	runner.ErrUnknownModel: "Name a model that the server has, with --model NAME.",
+	runner.ErrUnknownModel: "Check the address, and that the server has the model; --model NAME chooses another.",
 	runner.ErrUnreachable:  "Check the address, and that the server is up. To wait for it, add --max-wait 10m.",
 	runner.ErrAllFailing:   "Add --dry-run to see the first request. When the cause is fixed, " + again + ".",
 	runner.ErrMaxCost:      "To continue, " + again + " with a higher --max-cost.",
 	runner.ErrInterrupted:  "To continue, " + again + ".",
-	runner.ErrDeadline:     "To continue, " + again + ".",
+	runner.ErrDeadline:     "To continue, " + again + ", with a later --deadline if it names a date.",
 }
 
 // nextSteps says what to type.

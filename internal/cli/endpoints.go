@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner"
 	"github.com/batchllm/batchllm/runner/provider"
 )
@@ -28,6 +29,9 @@ func (in *invocation) chooseEndpoints() (err error) {
 	chosen, err := in.chooseProvider()
 	if err != nil {
 		return err
+	}
+	if in.job.Kind == record.Embed && !serves(chosen, record.Embed) {
+		return fmt.Errorf("%s makes no embeddings; name another --provider or --model", chosen.Name)
 	}
 	destinations, err := in.destinationsOf(chosen)
 	if err != nil {
@@ -110,7 +114,7 @@ func (in *invocation) keyFor(d destination, named string, spanning bool) (string
 	}
 	if variable == "" || variable == noKey {
 		if variable == "" && d.home && !d.spec.SelfHosted && !in.dryRun && !d.mayBeKeyless() {
-			return "", missingKey(d.spec)
+			return "", in.missingKey(d.spec)
 		}
 		in.adviseOnKey(keylessAdvice(d))
 		return "", nil
@@ -163,8 +167,12 @@ func checkOwner(d destination, variable string) error {
 	return nil
 }
 
-func missingKey(s spec) error {
-	return fmt.Errorf("no key for %s: set %s, or try batchllm with no key: --provider demo", s.Name, listed(s.KeyVariables, "or"))
+func (in *invocation) missingKey(s spec) error {
+	var elsewhere string
+	if in.where.provider == nil {
+		elsewhere = "\nFor another provider add --provider NAME, and for a server of your own --base-url URL."
+	}
+	return fmt.Errorf("no key for %s: set %s, or try batchllm with no key: --provider demo%s", s.Name, listed(s.KeyVariables, "or"), elsewhere)
 }
 
 func keylessAdvice(d destination) string {

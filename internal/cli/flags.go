@@ -62,9 +62,9 @@ var whereFlags = []*option{
 }
 
 var whatFlags = []*option{
-	newOption("system", "TEXT|@FILE", inChat, into(textOrFile, func(s *settings) *string { return &s.request.System }),
+	newOption("system", "TEXT|@FILE", inChat, notingEscapes("--system", into(textOrFile, func(s *settings) *string { return &s.request.System })),
 		"system prompt; may hold {{field}}"),
-	newOption("template", "TEXT|@FILE", inJobs, into(template, func(s *settings) *string { return &s.job.Rows.Template }),
+	newOption("template", "TEXT|@FILE", inJobs, notingEscapes("--template", into(template, func(s *settings) *string { return &s.job.Rows.Template })),
 		"make each row's text from its {{field}}s"),
 	newOption("field", "NAME", inJobs, into(name, func(s *settings) *string { return &s.job.Rows.Field }),
 		"take each row's text from this field"),

@@ -100,7 +100,7 @@ const aboutExitCodes = `Exit codes:
   1         the job finished, and some rows are errors or truncated
   2         something must be fixed: command, input, key, credit, cap or disk
   75        try again later: deadline, daily quota, outage, already running
-  130, 143  stopped by SIGINT or SIGTERM
+  130, 143  stopped by SIGINT or SIGTERM (129: by SIGHUP)
 `
 
 // helpOf returns the help of a command, or of the program if it is nil.

@@ -26,7 +26,7 @@ func (in *invocation) report(_ context.Context, args []string) error {
 	if in.output == stdio {
 		return in.print(page.String())
 	}
-	path := cmp.Or(in.output, out+".report.html")
+	path := cmp.Or(in.output, out+reportSuffix)
 	if err := checkReplaceable(path, out); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ func (in *invocation) run(ctx context.Context, args []string) error {
 	if err := in.setFiles(input); err != nil {
 		return err
 	}
+	in.warnOfUnmergeableShards()
 	if in.dryRun {
 		return in.planJob(ctx)
 	}
@@ -46,7 +47,9 @@ func (in *invocation) setFiles(input string) (err error) {
 		}
 	}
 	if in.output == "" || in.output == stdio {
-		in.job.Output.Writer = in.stdout
+		if in.job.Output.Writer = in.stdout; columnsOf(in.stdout) != nil {
+			in.job.Output.Writer = screen{in.stdout}
+		}
 		return nil
 	}
 	in.job.Output.Path, err = shardPath(in.output, in.job.Select.Shard, strings.HasPrefix(in.shard, "auto"))

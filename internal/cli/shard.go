@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/batchllm/batchllm/io/sink"
 	"github.com/batchllm/batchllm/runner"
 )
 
@@ -89,6 +90,14 @@ func (e *integers) get(variable string, unset int) int {
 		return unset
 	}
 	return value
+}
+
+// warnOfUnmergeableShards speaks before the shards have run, where merge could only after.
+func (in *invocation) warnOfUnmergeableShards() {
+	format, _ := sink.Format(in.job.Output.Path, in.job.Output.Format, in.job.Kind) // the runner reports a bad one
+	if in.job.Select.Shard.Count > 1 && (format == sink.CSV || format == sink.OpenAI) {
+		in.note(runner.Warning, "shard", "batchllm merge joins only JSONL and .npy shards, and this one is written as "+format+".")
+	}
 }
 
 // shardPath names a shard's own output, and so its own state.

@@ -29,10 +29,13 @@ func (in *invocation) supervise(ctx context.Context, do task) error {
 	return in.untilSignal(ctx, do)
 }
 
-// untilSignal runs a task, and stops it on SIGINT or SIGTERM.
+// untilSignal runs a task, and stops it on SIGINT, SIGTERM or SIGHUP.
 func (in *invocation) untilSignal(ctx context.Context, do task) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	defer signal.Stop(signals)
 	return in.watch(ctx, do, signals)
 }
@@ -74,6 +77,9 @@ func (in *invocation) watch(ctx context.Context, do task, signals <-chan os.Sign
 		case <-giveUp:
 			return &runner.StopError{Reason: runner.ErrInterrupted, Err: errors.New("interrupted")}
 		case received := <-signals:
+			if in.signal != nil && received == syscall.SIGHUP {
+				continue // a closing terminal sends several, and none means that someone is waiting
+			}
 			if in.signal == nil {
 				in.signal = received
 				close(drain)

@@ -33,8 +33,9 @@ func (in *invocation) inspect(args []string) (out string, status runner.Status, 
 	return in.job.Output.Path, status, err
 }
 
-func (in *invocation) takeOut(args []string) (err error) {
-	in.job.Output.Path, err = in.command.only(args, "OUT")
+func (in *invocation) takeOut(args []string) error {
+	path, err := in.command.only(args, "OUT")
+	in.job.Output.Path = outputOf(path)
 	return err
 }
 
@@ -65,7 +66,7 @@ func (in *invocation) merge(ctx context.Context, shards []string) error {
 	}
 	in.job.Output.Path = in.output
 	return in.supervise(ctx, func(ctx context.Context, job runner.Job) (runner.Summary, error) {
-		return runner.Merge(ctx, shards, job.Output)
+		return runner.Merge(ctx, shardsAmong(shards), job.Output)
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/batchllm/batchllm/io/source"
+	"github.com/batchllm/batchllm/runner"
 )
 
 var errNotText = errors.New("not UTF-8 text; save it as UTF-8")
@@ -29,10 +30,23 @@ func textOrFile(value string) (string, error) {
 		}
 		return string(text), err
 	}
+	if info, err := os.Stat(value); err == nil && info.Mode().IsRegular() && strings.ContainsAny(value, `./\`) {
+		return "", fmt.Errorf("that would send the file's name; to send its text, type @%s", value)
+	}
 	if !utf8.ValidString(path) {
 		return "", errors.New("not UTF-8 text")
 	}
 	return path, nil
+}
+
+// notingEscapes tells of a \n that was typed for a line break.
+func notingEscapes(flag string, set setter) setter {
+	return func(s *settings, value string) error {
+		if strings.Contains(value, `\n`) && !strings.Contains(value, "\n") && !strings.HasPrefix(value, "@") {
+			s.note(runner.Warning, "text", flag+` holds \n, which is sent as those two characters. For a line break, type one inside the quotes, or use @FILE.`)
+		}
+		return set(s, value)
+	}
 }
 
 func template(value string) (string, error) {
@@ -45,14 +59,18 @@ func template(value string) (string, error) {
 
 func schemaFile(path string) (jsontext.Value, error) {
 	text, err := readText(strings.TrimPrefix(path, "@"))
-	if err != nil {
+	if err != nil && strings.HasPrefix(path, "{") {
+		return nil, errors.New("save the schema in a file, and give that file's name")
+	} else if err != nil {
 		return nil, err
 	}
 	var schema jsontext.Value
-	if err := json.Unmarshal(text, &schema); err != nil {
-		return nil, fmt.Errorf("not valid JSON: %w", err)
+	err = json.Unmarshal(text, &schema)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		line := 1 + bytes.Count(text[:syntax.ByteOffset], []byte("\n"))
+		return nil, fmt.Errorf("not valid JSON on line %d: %w", line, syntax.Err)
 	}
-	return schema, nil
+	return schema, err
 }
 
 // readText reads a file of UTF-8, or of UTF-16 after its byte order mark.
