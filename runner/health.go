@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/journal"
 	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/runner/provider"
 )
@@ -82,7 +84,31 @@ func (s *scheduler) onlySuspectsLeft(e *endpoint) bool {
 			return false
 		}
 	}
-	return e.lastFailure.HTTPStatus == http.StatusInternalServerError || e.lastFailure.Kind == record.Timeout
+	return mayBeTheRows(e.lastFailure)
+}
+
+func mayBeTheRows(failure *record.Failure) bool {
+	return failure.HTTPStatus == http.StatusInternalServerError || failure.Kind == record.Timeout
+}
+
+// rememberSuspects stores the failures that a supposed outage excused. If the rows themselves are
+// the cause, they then spend their attempts in the next run, which would otherwise end like this one.
+func (s *scheduler) rememberSuspects() error {
+	waiting := slices.Clone([]*pack(s.delayed))
+	for _, q := range s.queues {
+		waiting = append(waiting, q.ready...)
+	}
+	var records journal.Records
+	for _, p := range waiting {
+		if p.failure == nil || p.lane == nil || !mayBeTheRows(p.failure) {
+			continue
+		}
+		for _, it := range p.items {
+			records.Answer(&it.Item, p.lane.endpoint.origin, new(failedAnswer(p.failure, nil, record.Live, it.attempts)), true)
+		}
+	}
+	_, err := s.state.Append(&records)
+	return err
 }
 
 func (s *scheduler) troubled(now time.Time) {

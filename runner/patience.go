@@ -101,6 +101,9 @@ func (s *scheduler) outOfPatience(now time.Time) *StopError {
 	if since.IsZero() || resumes.Sub(since) < maxWait {
 		return nil
 	}
+	if err := s.rememberSuspects(); err != nil {
+		return asStop(err)
+	}
 	var daily *StopError
 	for _, l := range s.lanes {
 		if l.halt != nil && l.halt.stop.Reason == ErrDailyQuota && (daily == nil || l.halt.until.Before(daily.RetryAt)) {
