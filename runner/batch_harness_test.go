@@ -164,25 +164,25 @@ func (r *rig) batchWantCreated(want int) {
 }
 
 // batchSubmit runs the job once with Detach.
-func (r *rig) batchSubmit() runner.Summary {
+func (r *rig) batchSubmit() {
 	r.Helper()
 	r.job.Detach = true
 	defer func() { r.job.Detach = false }()
-	return r.run(runner.ErrPending)
+	r.run(runner.ErrPending)
 }
 
-// batchCron runs the job with Detach until it no longer says to come back, and returns how many runs that took.
-func (r *rig) batchCron(every time.Duration, want runner.Reason) (runs int) {
+// batchCron runs the job with Detach until it no longer says to come back.
+func (r *rig) batchCron(every time.Duration, want runner.Reason) {
 	r.Helper()
 	r.job.Detach = true
-	for runs = 1; runs <= 40; runs++ {
+	for runs := 1; runs <= 40; runs++ {
 		began := time.Now()
 		summary, err := runner.Run(r.Context(), r.job)
 		if !errors.Is(err, runner.ErrPending) {
 			if summary.Stopped != want {
 				r.Fatalf("run %d ended with %q (%v), want %q", runs, summary.Stopped, err, want)
 			}
-			return runs
+			return
 		}
 		if took := time.Since(began); took > time.Minute {
 			r.Fatalf("run %d waited for %v", runs, took)
@@ -190,7 +190,6 @@ func (r *rig) batchCron(every time.Duration, want runner.Reason) (runs int) {
 		time.Sleep(every)
 	}
 	r.Fatal("the job does not end")
-	return 0
 }
 
 func (r *rig) batchCancel() runner.Summary {

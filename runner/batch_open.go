@@ -208,7 +208,7 @@ func (b *batcher) cleanUp(ctx context.Context, batch *openBatch) error {
 		if ctx.Err() != nil || !lasting(err) && batch.setbacks < b.job.Retries.max() {
 			batch.due = time.Now().Add(b.job.Retries.Backoff.Delay(batch.setbacks, 0))
 			batch.setbacks++
-			return nil
+			return nil //nolint:nilerr // it is due again
 		}
 		b.notify(Warning, "batch", "The upload with %s in its name could not be deleted from the provider: %s", batch.Tag, sentence(err.Error()))
 	}

@@ -40,8 +40,6 @@ type Config struct {
 	Dimensions int
 	// Embed, if set, stands in for Vector, most of whose components are zero when there are many.
 	Embed func(text string, dimensions int) []float32
-	// FloatsOnly ignores a request for base64.
-	FloatsOnly bool
 
 	// Faults gives the share of a model's admitted requests that meet each fault.
 	Faults  map[Fault]float64

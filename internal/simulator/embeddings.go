@@ -72,7 +72,7 @@ func (s *Server) readEmbeddings(r *Request) *refusal {
 	if r.embed = s.config.Embed; r.embed == nil {
 		r.embed = Vector
 	}
-	r.base64 = body.EncodingFormat == "base64" && !s.config.FloatsOnly
+	r.base64 = body.EncodingFormat == "base64"
 	for _, input := range r.Inputs {
 		r.InputTokens += s.tokens(len(input))
 	}

@@ -97,14 +97,15 @@ type messageResult struct {
 
 func (r messageResult) customID() string { return r.CustomID }
 
-func (r messageResult) reply(c *Client, shape BatchShape) Reply {
+func (r messageResult) reply(c *Client, shape BatchShape) (reply Reply) {
 	switch r.Result.Type {
 	case "canceled", "expired":
 		return unfinished()
 	case "errored":
-		reply := judgeError(r.Result.Error)
-		c.setRequestID(&reply, "")
-		return reply
+		reply = judgeError(r.Result.Error)
+	default:
+		reply = c.readReply(bytes.NewReader(r.Result.Message), shape)
 	}
-	return c.readReply(bytes.NewReader(r.Result.Message), shape)
+	c.setRequestID(&reply, "")
+	return reply
 }
