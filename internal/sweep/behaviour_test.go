@@ -120,3 +120,18 @@ func TestThePaceIsBackAtOnceAfterAnOutage(t *testing.T) {
 		t.Errorf("%v, around an outage of %v", r.result, outage.Length)
 	}
 }
+
+func TestPacksGrowBackUnderAnUnstatedLimitOnRequests(t *testing.T) {
+	for _, perMinute := range []float64{3, 20, 40} {
+		for _, algorithm := range []quota.Algorithm{quota.Bucket, quota.Sliding} {
+			// The rows fill six minutes' worth of the largest packs.
+			r := newRehearsal(regime{scenario: scenario{
+				rows: int(6 * perMinute * packTokens / 227), headers: simulator.NoHeaders, latency: simulator.Latency{Base: time.Second},
+				quota: limits(quota.Larger, as(rpm(perMinute), algorithm, time.Minute)), mishaps: mishaps{embed: true},
+			}}.variant(1, 1))
+			if r.play(); r.took > 15*time.Minute {
+				t.Errorf("took %v\n%v", r.took, r.scenario)
+			}
+		}
+	}
+}

@@ -137,9 +137,6 @@ func (c *client) settle(a *attempt, outcome throttle.Outcome) {
 	}
 	c.hangUp(a)
 	c.throttle.Settle(epoch.Add(c.now), a.permit, outcome)
-	if c.trace != nil {
-		c.trace(c, a, outcome)
-	}
 	switch half := len(a.rows) / 2; outcome.Ending {
 	case throttle.Answered:
 		c.finished = c.now

@@ -140,6 +140,13 @@ func regimes() []regime {
 		{0.85, 0.03, scenario{name: "four in silence", rows: 5000, headers: mum, quota: limits(larger, rpm(1500)), mishaps: mishaps{clients: 4}}},
 		{0.95, 0.03, scenario{name: "packs", rows: 60000, latency: packs, quota: limits(larger, rpm(2000), tpm(5e6)), mishaps: mishaps{embed: true}}},
 		{0.95, 0.02, scenario{name: "packs with bad rows", rows: 6000, latency: packs, quota: limits(larger, rpm(2000), tpm(5e5)), mishaps: mishaps{embed: true, poisonedAbove: 880}}},
+		{0.95, 0.17, scenario{name: "packs, silent sliding window", rows: 20000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(1e6), sliding, minute)), mishaps: mishaps{embed: true}}},
+		{0.95, 0.17, scenario{name: "packs, silent fixed window", rows: 20000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(1e6), fixed, minute)), mishaps: mishaps{embed: true}}},
+		{0.92, 0.13, scenario{name: "packs, silent bucket", rows: 20000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), tpm(1e6)), mishaps: mishaps{embed: true}}},
+		{0.95, 0.04, scenario{name: "packs, Retry-After of a window", rows: 20000, latency: packs, headers: retryAfter, quota: limits(larger, rpm(2000), as(tpm(1e6), fixed, minute)), mishaps: mishaps{embed: true}}},
+		{0.92, 0.1, scenario{name: "packs, Retry-After of a bucket", rows: 20000, latency: packs, headers: retryAfter, quota: limits(larger, rpm(2000), tpm(1e6)), mishaps: mishaps{embed: true}}},
+		{0.95, 0.04, scenario{name: "packs, silent short bucket", rows: 20000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(2e6), bucket, 10*second)), mishaps: mishaps{embed: true}}},
+		{0.95, 0.22, scenario{name: "packs, silent small window", rows: 2000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(1e5), sliding, minute)), mishaps: mishaps{embed: true}}},
 		{0.95, 0.06, scenario{name: "packs, few requests", rows: 6000, latency: packs, ceilings: told, quota: limits(larger, rpm(20), tpm(4e5)), mishaps: mishaps{embed: true}}},
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/batchllm/batchllm/internal/simulator/quota"
-	"github.com/batchllm/batchllm/runner/throttle"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -30,7 +29,6 @@ type rehearsal struct {
 	// admitted holds the time of each request that the quota let in, and peak the most in flight for one client.
 	admitted []time.Duration
 	peak     int
-	trace    func(*client, *attempt, throttle.Outcome)
 }
 
 func newRehearsal(s *scenario) *rehearsal {
@@ -53,6 +51,12 @@ func newRehearsal(s *scenario) *rehearsal {
 
 // run returns a result that took for ever if a row was never answered.
 func (r *rehearsal) run() result {
+	r.play()
+	r.result.ideal = r.scenario.ideal()
+	return r.result
+}
+
+func (r *rehearsal) play() {
 	for len(r.agenda) > 0 && r.now < 10*longestJob {
 		next := heap.Pop(&r.agenda).(event)
 		r.now = next.at
@@ -63,8 +67,6 @@ func (r *rehearsal) run() result {
 			r.took = math.MaxInt64
 		}
 	}
-	r.result.ideal = r.scenario.ideal()
-	return r.result
 }
 
 func (r *rehearsal) after(wait time.Duration, do func()) {

@@ -12,6 +12,8 @@ const (
 	tokensInFlight = 600_000
 	// A pack takes at most packShare of what a limit holds, and of what is left of a job that the limit holds back.
 	packShare = 0.25
+	// Packs for a window are windowGrain times smaller, since what is left of it when the next does not fit is lost.
+	windowGrain = 8
 	// A pack should be answered in timeoutShare of the time-out. The first packs hold untriedPack tokens, unless requests are known to be scarce.
 	timeoutShare = 0.1
 	untriedPack  = 16_000
@@ -40,6 +42,7 @@ func (t *Throttle) PackTokens(now time.Time, backlog Backlog) int {
 			most = min(most, t.packWithin(ceiling, ceiling/minute, backlog))
 		}
 	}
+	most = min(most, t.unseen.packTokens(&t.scene, t.course.stated))
 	if most > math.MaxInt32 {
 		return 0
 	}
@@ -50,7 +53,7 @@ func (t *Throttle) PackTokens(now time.Time, backlog Backlog) int {
 func (t *Throttle) packWithin(capacity, rate float64, backlog Backlog) float64 {
 	size := packShare * capacity
 	if t.course.windowed {
-		size /= 8 // what is left of a window when the next pack does not fit is lost
+		size /= windowGrain
 	}
 	if t.ledger.total.estimate+float64(backlog.InputTokens) > capacity {
 		// The job ends one latency after the last token is allowed, and small packs are answered sooner.

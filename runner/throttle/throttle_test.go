@@ -254,9 +254,11 @@ func TestPackTokens(t *testing.T) {
 		}
 	}
 	d := drive(t, Config{})
-	d.exchange(Demand{InputTokens: untriedPack, Embed: true}, Outcome{})
-	if got := d.PackTokens(d.clock, plenty); got < 300_000 {
-		t.Errorf("after a quick answer with no limit in sight, PackTokens = %d", got)
+	for range 100 {
+		d.exchange(Demand{InputTokens: 16_000, Embed: true}, Outcome{})
+	}
+	if got := d.PackTokens(d.clock, plenty); got != 40_000 {
+		t.Errorf("after 1.6M tokens with no limit in sight, PackTokens = %d", got)
 	}
 }
 

@@ -16,6 +16,7 @@ type unseen struct {
 	firstRefusal  float64
 	steady        steadyLimit
 	window        windowLimit
+	packs         unseenPacks
 	windowed      bool
 	shortEpisodes int
 }
@@ -44,6 +45,7 @@ func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM
 	if u.episodes == 0 {
 		u.firstRefusal, fresh = s.now, true
 	}
+	u.window.ofPacks = s.profile.embed && !u.packs.onRequests
 	if fresh {
 		u.episodes++
 		u.shortEpisodes++

@@ -12,6 +12,8 @@ type windowLimit struct {
 	// What it held. The limit is on whichever of the two has been the steadier from one refusal to the next.
 	requests, tokens float64
 	tokenLead        average
+	// ofPacks says that the requests are packs, and that the limit is taken to be on their tokens.
+	ofPacks bool
 
 	// fill is what it took between two episodes, and before all that was accepted by the last.
 	fill, before float64
@@ -49,7 +51,9 @@ func (w *windowLimit) topPace(grace float64) float64 {
 	return max(3*w.requests/minute, 3*pollShare*min(w.fill, w.requests)/grace)
 }
 
-func (w *windowLimit) onTokens() bool { return w.tokenLead.count > 2 && w.tokenLead.mean > 0 }
+func (w *windowLimit) onTokens() bool {
+	return w.ofPacks || w.tokenLead.count > 2 && w.tokenLead.mean > 0
+}
 
 // opening returns the time at which the last minute has room for a request, or 0 if it has now.
 func (w *windowLimit) opening(s *scene, request *tally) float64 {
