@@ -60,6 +60,7 @@ func (s *scheduler) offer(ctx context.Context, q *queue, l *lane) bool {
 		l.prefixes[p.prefix.ID] = warmth{warm, now}
 	}
 	q.take(p)
+	l.send(p.size)
 	s.launch(ctx, &attempt{pack: p, lane: l, demand: demand, permit: permit, room: room, reserved: reserved, began: now})
 	return true
 }
@@ -106,7 +107,7 @@ func (s *scheduler) clear(now time.Time, q *queue, l *lane) bool {
 
 // next returns the pack to offer, and whether its prefix is warm. It parks those that another row is warming.
 func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) {
-	accepted := l.packLimit()
+	accepted := l.nextLimit()
 	limit := accepted
 	if s.job.Kind == record.Embed {
 		if tokens := l.throttle.PackTokens(now, q.backlog(nil)); tokens > 0 {
@@ -123,7 +124,7 @@ func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) 
 		if !p.fresh && len(p.items) > 1 && !p.size.within(accepted) {
 			q.take(p)
 			p.refused = size{}
-			q.hold(p).halve()
+			q.hold(p).trim(accepted)
 			continue
 		}
 		if p.prefix.ID == 0 {

@@ -44,7 +44,7 @@ func TestAnUnknownServersPackSizeIsLearned(t *testing.T) {
 			texts := numbered(10_000)
 			r.input(texts...)
 			r.job.Kind = record.Embed
-			if summary := r.sends(len(texts)); summary.Failed > 40 || summary.Requests > 1200 {
+			if summary := r.sends(len(texts)); summary.Failed > 40 || summary.Requests > 600 {
 				r.Errorf("%d requests, %d of them refused", summary.Requests, summary.Failed)
 			}
 			r.wantAnswers(texts)

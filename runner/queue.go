@@ -52,6 +52,22 @@ func (p *pack) part(items []*item) *pack {
 	return &part
 }
 
+// trim puts a held pack first in its queue as two: as much as fits a limit, and the rest.
+func (p *pack) trim(limit size) {
+	fits := size{}.with(p.items[0])
+	for fits.with(p.items[fits.items]).within(limit) {
+		fits = fits.with(p.items[fits.items])
+	}
+	p.cut(fits.items)
+}
+
+// halve puts the halves of a held pack first in its queue, so that a bad text is found before more are read.
+func (p *pack) halve() { p.cut((len(p.items) + 1) / 2) }
+
+func (p *pack) cut(at int) {
+	p.queue.ready = slices.Insert(p.queue.ready, 0, p.part(p.items[:at]), p.part(p.items[at:]))
+}
+
 func (p *pack) call() provider.Call {
 	call := provider.Call{Requests: make([]*record.Request, len(p.items)), Prefix: p.prefix}
 	for at, it := range p.items {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner/provider"
 	"github.com/batchllm/batchllm/runner/throttle"
 )
@@ -41,11 +42,7 @@ func (s *scheduler) judge(a *attempt) {
 	case provider.Answered:
 		s.answered(now, a)
 	case provider.Throttled:
-		l.endpoint.breaker.Dismiss(now, a.ticket)
-		l.endpoint.hasAnswered = true
-		s.troubled(now)
-		s.logThrottle(a)
-		s.requeue(p)
+		s.throttled(now, a)
 	case provider.Retry:
 		s.failed(now, a)
 	case provider.FailRow:
@@ -105,6 +102,46 @@ func (s *scheduler) answered(now time.Time, a *attempt) {
 	}
 }
 
+// throttled puts a pack back, first in line. But one that draws 429s for longer than any per-minute
+// limit can explain may be their cause: it fails if it is over a whole limit, and else lets the others by.
+func (s *scheduler) throttled(now time.Time, a *attempt) {
+	l, p := a.lane, a.pack
+	s.logThrottle(a)
+	if !p.wasThrottled() {
+		p.failure, p.due = a.reply.Failure, now.Add(longestPacing)
+	}
+	stuck := !now.Before(p.due)
+	if stuck && slices.ContainsFunc(a.reply.Readings, a.exceeds) {
+		failure := *a.reply.Failure
+		failure.Kind, failure.Message = record.TooLong, "the request is larger than the provider's whole limit on tokens: "+failure.Message
+		p.failure, a.reply.Failure, a.reply.Oversized = nil, &failure, true
+		s.refused(now, a)
+		return
+	}
+	l.endpoint.breaker.Dismiss(now, a.ticket)
+	l.endpoint.hasAnswered = true
+	if s.troubled(now); stuck && !p.queue.empty() {
+		p.due = now.Add(longestPacing)
+		heap.Push(&s.delayed, p.queue.hold(p))
+	} else {
+		s.requeue(p)
+	}
+}
+
+func (p *pack) wasThrottled() bool { return p.failure != nil && p.failure.Kind == record.RateLimited }
+
+// exceeds goes only by a limit that the provider states. One inferred from the 429s themselves would prove nothing.
+func (a *attempt) exceeds(stated throttle.Reading) bool {
+	var asked int
+	switch stated.Dimension {
+	case planner.InputTokens:
+		asked = a.demand.InputTokens
+	case planner.Tokens:
+		asked = a.demand.InputTokens + a.demand.MaxTokens
+	}
+	return stated.Limit > 0 && float64(asked) > stated.Limit
+}
+
 // refused fails a row that the server will never take, or halves a pack until that row stands alone.
 func (s *scheduler) refused(now time.Time, a *attempt) {
 	s.serviceWorks(now, a)
@@ -122,12 +159,6 @@ func (s *scheduler) refused(now time.Time, a *attempt) {
 	a.lane.acquit(p.refused)
 	p.items[0].attempts++
 	s.giveUp(p, a.lane, a.reply.Failure)
-}
-
-// halve puts the halves of a held pack first in its queue, so that a bad text is found before more are read.
-func (p *pack) halve() {
-	half := (len(p.items) + 1) / 2
-	p.queue.ready = slices.Insert(p.queue.ready, 0, p.part(p.items[:half]), p.part(p.items[half:]))
 }
 
 // giveUp ends a held pack with a failure.
@@ -167,7 +198,7 @@ func (p *pack) spent(retries int, failure *record.Failure) bool {
 func (s *scheduler) releaseDue(now time.Time) {
 	for len(s.delayed) > 0 && !s.delayed[0].due.After(now) {
 		p := heap.Pop(&s.delayed).(*pack)
-		if s.excused(p) {
+		if p.wasThrottled() || s.excused(p) {
 			p.failures = min(p.failures, p.tries+1)
 			p.queue.ready = append(p.queue.ready, p)
 			continue
