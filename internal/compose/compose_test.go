@@ -201,6 +201,7 @@ func TestEmbeddingRows(t *testing.T) {
 		{`{"input":["a","b"]}`, "invalid_row…2 texts…row of its own"},
 		{`{"input":[1,2]}`, "invalid_row…token numbers"},
 		{`{"row":1,"status":"ok","output":"a","model":"chat","attempts":1,"input":"q"}`, "invalid_row…--field output"},
+		{`{"row":1,"status":"ok","attempts":1,"text":"a chunk","input":{}}`, "invalid_row…--field text"},
 		{`{"input":[]}`, "empty_input…"},
 		{`{"text":null}`, "empty_input…"},
 		{`{"prompt":"p"}`, "invalid_row…--field prompt…batchllm run"},

@@ -25,16 +25,19 @@ func (d *draft) noText() *record.Failure {
 			hint = "; if the rows are the items of " + listNames([]string{string(m.name)}) + ", unwrap them with jq -c '.[" + excerpt(quote(string(m.name))) + "][]'"
 		}
 	}
-	// Each row of a file should get the same advice, so it does not depend on the lengths of texts.
-	example := "NAME"
+	return invalid("no %s field (found %s); %s%s", wanted, listNames(fields.names()), d.nameTheText(), hint)
+}
+
+// nameTheText gives each row of a file the same advice, so it does not depend on the lengths of texts.
+func (d *draft) nameTheText() string {
+	fields, example := d.top.members, "NAME"
 	for _, name := range []string{"output", "text", "question", "content", "input", "prompt"} {
-		if index := fields.find(name, d.how); index >= 0 && fields[index].value.Kind() == '"' {
+		if index := fields.find(name, d.how); index >= 0 && (name == "output" || fields[index].value.Kind() == '"') {
 			example = human.Clean(string(fields[index].name))
 			break
 		}
 	}
-	return invalid("no %s field (found %s); name the text with --field %s or --template '… {{%[3]s}}'%s",
-		wanted, listNames(fields.names()), example, hint)
+	return "name the text with --field " + example + " or --template '… {{" + example + "}}'"
 }
 
 func (d *draft) hasText(fields members, kind record.Kind) bool {

@@ -26,7 +26,7 @@ func (d *draft) readShape() *record.Failure {
 	}
 	// An earlier job's "input" and "model" tell of its own request, and ask for no new one.
 	if (value == nil || name == "input") && d.image == nil && d.isResult() {
-		return invalid("this is a line of batchllm's output; name the text with --field output or --template '… {{output}}'")
+		return invalid("this is a line of batchllm's output; %s", d.nameTheText())
 	}
 	if value == nil && d.image == nil {
 		return d.noText()

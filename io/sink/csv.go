@@ -87,7 +87,7 @@ func (e *csvEncoder) appendHeader(dst []byte) []byte {
 func (e *csvEncoder) appendLine(dst []byte, result *record.Result) ([]byte, error) {
 	e.cells = e.cells[:0]
 	e.spread(result.Input, e.inputs)
-	if at, ok := e.inputs[promptField]; ok && result.Input.Kind() == '"' {
+	if at, ok := e.inputs[promptField]; ok && result.Input.Kind() == '"' && !isBrokenText(result) {
 		e.cells[at] = plainText(result.Input)
 	}
 	if e.samples {
@@ -126,6 +126,9 @@ func (e *csvEncoder) spread(object jsontext.Value, into columns) (surplus bool) 
 // addAnswer adds the output, status and error. A reply that cannot fill a schema's columns is kept in the last.
 func (e *csvEncoder) addAnswer(result *record.Result) {
 	problem := describe(result.Error)
+	if isBrokenText(result) {
+		problem += "\nRow: " + plainText(result.Input)
+	}
 	switch {
 	case len(e.outputs) == 0:
 		e.cells = append(e.cells, wholeReply(result))
@@ -140,6 +143,11 @@ func (e *csvEncoder) addAnswer(result *record.Result) {
 		}
 	}
 	e.cells = append(e.cells, string(result.Status), problem)
+}
+
+// isBrokenText reports whether the input is the raw start of a row that could not be split into fields.
+func isBrokenText(result *record.Result) bool {
+	return result.Error != nil && result.Error.Kind == record.InvalidRow && result.Input.Kind() == '"'
 }
 
 func hasExtras(result *record.Result) bool {

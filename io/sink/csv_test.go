@@ -28,6 +28,8 @@ func TestCSVTables(t *testing.T) {
 		{"rows of every shape", Options{Columns: []string{"a", "b", "c", "d", "prompt"}},
 			[]record.Result{good, failed(2, `"p"`, record.BadRequest, 400)},
 			[]string{"a,b,c,d,prompt,output,status,error", `-1.50,007,"{""x"":1}",,,"one` + "\ntwo\r" + `, ""3""",ok,`, ",,,,p,,error,bad_request (HTTP 400): no"}},
+		{"a broken row", Options{Columns: []string{"id", "prompt"}}, []record.Result{failed(1, `"2,b,c"`, record.InvalidRow, 0)},
+			[]string{"id,prompt,output,status,error", ",,,error,\"invalid_row: no\nRow: 2,b,c\""}},
 		{"taken names", Options{Columns: []string{"Status", "ERROR", "batchllm_error", "score"}, OutputFields: []string{"Score", "status"}}, nil,
 			[]string{"Status,ERROR,batchllm_error,score,batchllm_Score,batchllm_status,batchllm_batchllm_status,batchllm_batchllm_error"}},
 		{"kept fields and samples", Options{Columns: []string{"a", "b"}, KeepFields: []string{"B"}, Samples: true},

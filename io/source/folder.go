@@ -155,13 +155,17 @@ func (s *folderScanner) next() (Row, error) {
 		case errors.Is(err, errBinaryFile):
 			s.countSkipped(entry{found.id, binaryFile})
 		case err != nil:
-			// The id alone says which file failed, in a CSV too. Invalid bytes show as U+FFFD.
-			s.out, _ = jsontext.AppendQuote(append(s.out[:0], `{"id":`...), found.id)
-			return Row{Place: place, JSON: append(s.out, '}'), Problem: err}, nil
+			return brokenFile(place, found.id, err), nil
 		default:
 			return Row{Place: place, JSON: s.out}, nil
 		}
 	}
+}
+
+// brokenFile keeps the id as a field, so that a CSV too says which file failed.
+func brokenFile(place Place, id string, problem error) Row {
+	row, _ := jsontext.AppendQuote([]byte(`{"id":`), id) // Invalid bytes show as U+FFFD.
+	return Row{Place: place, JSON: append(row, '}'), Problem: problem}
 }
 
 func (s *folderScanner) encode(id string) (err error) {
