@@ -8,6 +8,7 @@ import (
 
 	"github.com/batchllm/batchllm/internal/plan"
 	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/io/sink"
 	"github.com/batchllm/batchllm/runner"
 )
 
@@ -74,6 +75,11 @@ func (in *invocation) calculate() error {
 func (in *invocation) planJob(ctx context.Context) error {
 	if err := in.completeJob(); err != nil {
 		return err
+	}
+	if in.output != "" {
+		if _, err := sink.Format(in.output, in.job.Output.Format, in.job.Kind); err != nil {
+			return err
+		}
 	}
 	var planned *plan.Plan
 	err := in.untilSignal(ctx, func(ctx context.Context, job runner.Job) (summary runner.Summary, err error) {

@@ -50,9 +50,13 @@ func Plural(n int, noun string) string {
 	return Count(n) + " " + noun + "s"
 }
 
+const century = 100 * 365 * 24 * time.Hour
+
 // Duration gives the two largest units: 250ms, 4.2s, 3m 20s, 1h 5m, 2d 3h.
 func Duration(d time.Duration) string {
 	switch {
+	case d >= century:
+		return "over a century"
 	case d == 0:
 		return "0s"
 	case d.Round(time.Millisecond) < time.Second:
@@ -80,11 +84,7 @@ func twoUnits(d, large time.Duration, largeName string, small time.Duration, sma
 
 // Seconds is Duration for a number of seconds, however large.
 func Seconds(seconds float64) string {
-	const century = 100 * 365 * 24 * 3600
-	if seconds > century {
-		return "over a century"
-	}
-	return Duration(time.Duration(seconds * float64(time.Second)))
+	return Duration(time.Duration(min(seconds, century.Seconds()) * float64(time.Second)))
 }
 
 // Dollars shows cents, or two significant digits of a smaller sum, so that no cost reads as nothing.

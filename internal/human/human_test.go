@@ -23,6 +23,7 @@ func TestWording(t *testing.T) {
 		{Duration(65 * time.Minute), "1h 5m"},
 		{Duration(51 * time.Hour), "2d 3h"},
 		{Seconds(1e30), "over a century"},
+		{Duration(1<<63 - 1), "over a century"},
 		{Dollars(1234.5), "$1,234.50"},
 		{Dollars(0.0000312), "$0.000031"},
 		{Percent(0.974), "97%"},

@@ -197,7 +197,8 @@ func TestBatchAPIWithADeadline(t *testing.T) {
 			if tt.left > 0 {
 				job.Deadline = time.Now().Add(tt.left)
 			}
-			text, doc := calculate(t, job, Options{Tokens: 2000, OutputTokens: 1000, Rows: 10_000})
+			text, doc := calculate(t, job, Options{Tokens: 2000, OutputTokens: 1000, Rows: 10_000, PerMonth: 2})
+			wantNumber(t, "a month", doc.PerMonth.CostUSD, 2*tt.best)
 			wantNumber(t, "best", doc.BatchAPI.BestUSD, tt.best)
 			wantNumber(t, "worst", doc.BatchAPI.WorstUSD, tt.worst)
 			wantNumber(t, "likely", doc.CostUSD, tt.best)

@@ -139,14 +139,20 @@ func (p *Plan) batchRoute(job *runner.Job, now time.Time) *batchRoute {
 		worst, p.ceiling.CostUSD = p.likely.LiveCostUSD, p.ceiling.LiveCostUSD
 	}
 	if route.TooLate {
-		for i := range p.parts {
-			p.parts[i].job.Route = record.Live
-			p.parts[i].Forecast = forecast.Of(p.parts[i].job)
-		}
+		p.parts = sentLive(p.parts)
 		p.total = sum(p.parts)
 	}
 	if p.priced {
 		route.BestUSD, route.WorstUSD = new(p.likely.CostUSD), &worst
 	}
 	return route
+}
+
+func sentLive(parts []part) []part {
+	live := slices.Clone(parts)
+	for i := range live {
+		live[i].job.Route = record.Live
+		live[i].Forecast = forecast.Of(live[i].job)
+	}
+	return live
 }

@@ -83,7 +83,9 @@ func (p *Plan) complete(job *runner.Job, o Options, whole []part) (*Plan, error)
 	now := time.Now()
 	p.kind, p.total = job.Kind, sum(p.parts)
 	if job.BatchAPI && len(p.parts) > 0 {
-		p.batch = p.batchRoute(job, now)
+		if p.batch = p.batchRoute(job, now); p.batch.TooLate {
+			whole = sentLive(whole)
+		}
 	}
 	if o.PerMonth > 0 {
 		p.month = monthOf(sum(whole), o.PerMonth)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/batchllm/batchllm/internal/forecast"
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/internal/progress"
 )
 
 // WriteText writes the plan for a person: the result first, then the arithmetic behind it.
@@ -47,7 +48,7 @@ func (p *Plan) writeJob(out *page) {
 	}
 	opening := p.workload.Opening
 	out.wrap("", fmt.Sprintf("Plan for %s at %s. Nothing was sent.", strings.Join(opening.Models, ", "), strings.Join(opening.Endpoints, ", ")))
-	out.line(fmt.Sprintf("%s, %s to send.", human.Plural(opening.Rows, "row"), human.Count(opening.ToSend)))
+	out.line(fmt.Sprintf("%s, %s to send.", progress.Extent(opening), human.Count(opening.ToSend)))
 	var left []string
 	for _, kind := range []struct {
 		count int

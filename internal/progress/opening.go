@@ -73,7 +73,8 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %s more", strings.Join(names[:mostNamed], ", "), human.Count(len(names)-mostNamed))
 }
 
-func rowsOf(opening runner.Opening) string {
+// Extent words how much of its input a run covers, and in how many samples or chunks.
+func Extent(opening runner.Opening) string {
 	rows := human.Plural(opening.Rows, "row")
 	if opening.Rows != opening.InputRows {
 		rows = human.Count(opening.Rows) + " of " + human.Plural(opening.InputRows, "row")
@@ -89,7 +90,11 @@ func rowsOf(opening runner.Opening) string {
 	if opening.Items != opening.Rows {
 		rows += " in " + human.Plural(opening.Items, unitOf(opening))
 	}
-	return rows + ": " + join(", ",
+	return rows
+}
+
+func rowsOf(opening runner.Opening) string {
+	return Extent(opening) + ": " + join(", ",
 		counted(opening.Stored, "already answered"), several(opening.Copies, "repeat"),
 		counted(opening.Unsendable, "unfit to send"), human.Count(opening.ToSend)+" to send")
 }
