@@ -1,6 +1,8 @@
 package runner_test
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -208,5 +210,82 @@ func TestEachThrottleIsLoggedWithItsHeaders(t *testing.T) {
 		if attempts := r.lines("")[0].Attempts; attempts != 1 || r.took < 8*time.Second {
 			r.Errorf("%d attempts in %v", attempts, r.took)
 		}
+	})
+}
+
+func TestRowsThatAlwaysDraw429DoNotHoldUpTheRest(t *testing.T) {
+	texts := numbered(100)
+	reply := refusal(429, "rate_limit_error", "This request would exceed the rate limit.")
+	inRig(t, simulator.Config{Script: refusing(reply, texts[10], texts[20], texts[30], texts[40], texts[50], texts[60])}, func(r *rig) {
+		r.input(texts...)
+		r.job.Retries.MaxWait = 10 * time.Minute
+		for range 2 {
+			if summary := r.run(runner.ErrMaxWait); summary.OK != 94 {
+				r.Errorf("after %v: %+v", r.took, summary)
+			}
+		}
+	})
+}
+
+// Only some providers say in so many words that a request is larger than their whole limit.
+func TestARowOverTheWholeLimitFailsThoughIts429IsPlain(t *testing.T) {
+	texts := numbered(100)
+	texts[10] = strings.Repeat("long ", 40_000)
+	reply := refusal(429, "rate_limit_error", "This request would exceed the rate limit.")
+	reply.Header = http.Header{"Anthropic-Ratelimit-Input-Tokens-Limit": {"30000"}, "Anthropic-Ratelimit-Input-Tokens-Remaining": {"30000"}}
+	inRig(t, simulator.Config{Script: refusing(reply, texts[10])}, func(r *rig) {
+		r.input(texts...)
+		r.job.Endpoints[0].Provider, r.job.Output.KeepFields = "anthropic", []string{}
+		r.run(runner.ErrRowsFailed)
+		r.wantAnswers(texts, texts[10])
+		if failure := r.lines("")[10].Error; failure.Kind != record.TooLong || r.took > 10*time.Minute {
+			r.Errorf("after %v: %+v", r.took, failure)
+		}
+	})
+}
+
+func TestVectorsThatChangeLengthDuringARunAreRefused(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 8}, func(r *rig) {
+		short := simulator.New(simulator.Config{Dimensions: 4})
+		r.job.Kind, r.job.Limits.Pack, r.job.Limits.Concurrency = record.Embed, 1, 1
+		r.job.Transport = batchTransport(func(request *http.Request) (*http.Response, error) {
+			if r.server.Ledger().Requests > 0 {
+				return short.RoundTrip(request)
+			}
+			return r.server.RoundTrip(request)
+		})
+		r.input("a", "b")
+		r.run(runner.ErrRowsFailed)
+		r.wantAnswers([]string{"a", "b"}, "b")
+	})
+}
+
+func TestRowsMayAskOneModelForVectorsOfDifferentLengths(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 8}, func(r *rig) {
+		short := simulator.New(simulator.Config{Dimensions: 4})
+		r.job.Kind, r.job.Transport = record.Embed, batchTransport(func(request *http.Request) (*http.Response, error) {
+			body, _ := request.GetBody()
+			if text, _ := io.ReadAll(body); bytes.Contains(text, []byte(`"output_dimension":4`)) {
+				return short.RoundTrip(request)
+			}
+			return r.server.RoundTrip(request)
+		})
+		r.input(`{"input":"a"}`, `{"input":"b","output_dimension":4}`)
+		r.sends(2)
+		if lines := r.lines(""); len(lines[0].Embedding) != 8 || len(lines[1].Embedding) != 4 {
+			r.Errorf("lines %+v", lines)
+		}
+	})
+}
+
+// With no good row left to test the service, so many cannot be told from an outage in one run.
+func TestALongLastStretchOf500sCannotBlockAJobForGood(t *testing.T) {
+	texts := numbered(100)
+	inRig(t, simulator.Config{Script: refusing(refusal(500, "server_error", "oops"), texts[60:]...)}, func(r *rig) {
+		r.input(texts...)
+		r.job.Retries.MaxWait = 10 * time.Minute
+		r.run(runner.ErrMaxWait)
+		r.run(runner.ErrRowsFailed)
+		r.wantAnswers(texts, texts[60:]...)
 	})
 }

@@ -121,11 +121,16 @@ func (s *scheduler) throttled(now time.Time, a *attempt) {
 	l.endpoint.breaker.Dismiss(now, a.ticket)
 	l.endpoint.hasAnswered = true
 	if s.troubled(now); stuck && !p.queue.empty() {
-		p.due = now.Add(longestPacing)
-		heap.Push(&s.delayed, p.queue.hold(p))
+		s.setAside(now, p.queue.hold(p))
 	} else {
 		s.requeue(p)
 	}
+}
+
+// setAside delays a held pack. Since each 429 pauses the lane, it stays aside while there are rows to read.
+func (s *scheduler) setAside(now time.Time, p *pack) {
+	p.due = now.Add(longestPacing)
+	heap.Push(&s.delayed, p)
 }
 
 func (p *pack) wasThrottled() bool { return p.failure != nil && p.failure.Kind == record.RateLimited }
@@ -198,6 +203,10 @@ func (p *pack) spent(retries int, failure *record.Failure) bool {
 func (s *scheduler) releaseDue(now time.Time) {
 	for len(s.delayed) > 0 && !s.delayed[0].due.After(now) {
 		p := heap.Pop(&s.delayed).(*pack)
+		if q := p.queue; p.wasThrottled() && q.allowance != 0 && q.held < mostHeld {
+			s.setAside(now, p)
+			continue
+		}
 		if p.wasThrottled() || s.excused(p) {
 			p.failures = min(p.failures, p.tries+1)
 			p.queue.ready = append(p.queue.ready, p)
