@@ -26,7 +26,7 @@ func perform(t *testing.T, s *scenario) (r result) {
 		job.Deadline = time.Now().Add(10 * longestJob) // in place of hanging
 		job.Output.Each = func(line record.Result) error {
 			if line.Status != record.OK || !strings.HasPrefix(line.Text, simulator.Mark(prompt(lines, rows[lines]))) {
-				return fmt.Errorf("line %d is %s: %.40q, %v", lines+1, line.Status, line.Text, line.Error)
+				return fmt.Errorf("line %d is %s: %.40q", lines+1, line.Status, fmt.Sprint(line.Text, line.Error))
 			}
 			lines++
 			return nil

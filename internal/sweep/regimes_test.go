@@ -147,7 +147,9 @@ func regimes() []regime {
 		{0.92, 0.1, scenario{name: "packs, Retry-After of a bucket", rows: 20000, latency: packs, headers: retryAfter, quota: limits(larger, rpm(2000), tpm(1e6)), mishaps: mishaps{embed: true}}},
 		{0.95, 0.04, scenario{name: "packs, silent short bucket", rows: 20000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(2e6), bucket, 10*second)), mishaps: mishaps{embed: true}}},
 		{0.95, 0.22, scenario{name: "packs, silent small window", rows: 2000, latency: packs, headers: mum, quota: limits(larger, rpm(2000), as(tpm(1e5), sliding, minute)), mishaps: mishaps{embed: true}}},
-		{0.95, 0.06, scenario{name: "packs, few requests", rows: 6000, latency: packs, ceilings: told, quota: limits(larger, rpm(20), tpm(4e5)), mishaps: mishaps{embed: true}}},
+		{0.95, 0.05, scenario{name: "packs, hidden short bucket", rows: 20000, latency: packs, quota: limits(larger, rpm(2000), tpm(2e6), hidden(as(tpm(2e6), bucket, 10*second))), mishaps: mishaps{embed: true}}},
+		{0.92, 0.08, scenario{name: "packs, hidden second", rows: 20000, latency: packs, quota: limits(larger, rpm(2000), tpm(3e6), hidden(as(tpm(3e6), bucket, second))), mishaps: mishaps{embed: true}}},
+		{0.95, 0.08, scenario{name: "packs, few requests", rows: 6000, latency: packs, ceilings: told, quota: limits(larger, rpm(20), tpm(4e5)), mishaps: mishaps{embed: true}}},
 	}
 }
 

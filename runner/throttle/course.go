@@ -86,6 +86,12 @@ func (t *Throttle) load() planner.Load {
 	}
 }
 
+// statedPace returns the requests a minute that headers and flags allow, or 0.
+func (t *Throttle) statedPace() float64 {
+	c := &t.course
+	return lower(planner.Sustain(c.reported, c.load).RequestsPerMinute, planner.Sustain(t.config.Ceilings, c.load).RequestsPerMinute)
+}
+
 // burstPace returns the requests a second at which to spend what the limits hold.
 func (t *Throttle) burstPace() float64 {
 	c := &t.course

@@ -12,6 +12,8 @@ const (
 	tokensInFlight = 600_000
 	// A pack takes at most packShare of what a limit holds, and of what is left of a job that the limit holds back.
 	packShare = 0.25
+	// A large one takes at most packSeconds of refill, since the limit may really be enforced second by second.
+	packSeconds = 0.25
 	// Packs for a window are windowGrain times smaller, since what is left of it when the next does not fit is lost.
 	windowGrain = 8
 	// A pack should be answered in timeoutShare of the time-out. The first packs hold untriedPack tokens, unless requests are known to be scarce.
@@ -42,7 +44,9 @@ func (t *Throttle) PackTokens(now time.Time, backlog Backlog) int {
 			most = min(most, t.packWithin(ceiling, ceiling/minute, backlog))
 		}
 	}
-	most = min(most, t.unseen.packTokens(&t.scene, t.course.stated))
+	if limits := &t.course.limits; limits.TPM == 0 && limits.ITPM == 0 {
+		most = min(most, t.unseen.packTokens(&t.scene, t.course.stated))
+	}
 	if most > math.MaxInt32 {
 		return 0
 	}
@@ -55,11 +59,13 @@ func (t *Throttle) packWithin(capacity, rate float64, backlog Backlog) float64 {
 	if t.course.windowed {
 		size /= windowGrain
 	}
+	size = min(size, max(untriedPack, packSeconds*rate))
 	if t.ledger.total.estimate+float64(backlog.InputTokens) > capacity {
 		// The job ends one latency after the last token is allowed, and small packs are answered sooner.
 		size = min(size, max(rate/4, packShare*float64(backlog.InputTokens)))
 	}
-	if rpm := t.course.limits.RPM; rpm > 0 {
+	// A pace that was found from 429s does not count: it may be one of tokens, and would fall as the packs grew.
+	if rpm := t.config.Share * lower(t.course.reported.RPM, t.config.Ceilings.RPM); rpm > 0 {
 		size = max(size, 1.5*rate*minute/rpm) // smaller ones would run into the limit on requests
 	}
 	return min(size, 0.9*capacity)

@@ -139,7 +139,7 @@ func (t *Throttle) throttled(permit *Permit, retryAfter float64) {
 		t.unseen = unseen{}
 	default:
 		announced := max(0, retryAfter-1) // it is often rounded up to a whole second
-		t.unseen.refuse(&t.scene, &permit.tally, blocked == 0, blocked+announced, lower(t.course.reported.RPM, t.config.Ceilings.RPM))
+		t.unseen.refuse(&t.scene, &permit.tally, blocked == 0, blocked+announced, t.statedPace())
 		pause = t.unseen.pause(&t.scene, &permit.tally, pause)
 	}
 	// A Retry-After that has proved too short again and again is no longer enough.
