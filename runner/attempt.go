@@ -118,6 +118,10 @@ func (r *run) store(a *attempt) error {
 		return nil
 	}
 	offset, err := r.state.Append(records)
+	if r.reportFault(because(ErrStorage, err)) != nil {
+		r.state.dropBallast()
+		offset, err = r.state.Append(records)
+	}
 	for at := range a.receipts {
 		a.receipts[at].at.Offset += offset
 	}

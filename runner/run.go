@@ -119,6 +119,8 @@ func (r *run) prepare(ctx context.Context) (*output, error) {
 
 // execute sends what is missing while the sink writes what is there. It returns why it stopped short, if it did.
 func (r *run) execute(ctx context.Context, out *output) error {
+	r.state.layBallast(r.left())
+	defer r.state.dropBallast()
 	var background errgroup.Group
 	sent := make(chan struct{})
 	background.Go(func() error { return r.reportFault(r.deliver(out, sent)) })

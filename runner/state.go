@@ -16,6 +16,9 @@ const (
 	stateSuffix = ".batchllm"
 	spoolName   = "spool"
 	syncEvery   = time.Second
+	// The ballast is deleted when the disk fills, to make room for the answers in flight.
+	ballastName                 = "ballast"
+	ballastPerItem, mostBallast = 8 << 10, 8 << 20
 )
 
 // A state is the folder beside an output, or a temporary one for a job that cannot be resumed.
@@ -88,6 +91,22 @@ func (s *state) suits(job *Job) error {
 }
 
 func (s *state) path(name string) string { return filepath.Join(s.Dir(), name) }
+
+// layBallast does without one if the disk is nearly full already.
+func (s *state) layBallast(items int) {
+	file, err := os.OpenFile(s.path(ballastName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return
+	}
+	for block, left := make([]byte, ballastPerItem), min(items, mostBallast/ballastPerItem); left > 0 && err == nil; left-- {
+		_, err = file.Write(block)
+	}
+	if errors.Join(err, file.Close()) != nil {
+		s.dropBallast()
+	}
+}
+
+func (s *state) dropBallast() { _ = os.Remove(s.path(ballastName)) }
 
 // commit stores records so that they survive a power cut.
 func (s *state) commit(records *journal.Records) error {
