@@ -23,7 +23,7 @@ func (r *run) announcements(in *intake) []Notice {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(in.unsendable)) {
 		rows := in.unsendable[kind]
-		say(Warning, "unsendable", "%s will be an error (%s) and not be sent. The first is %s", human.Plural(rows.count, "row"), kind, sentence(rows.examples[0]))
+		say(Warning, "unsendable", "%s will fail unsent (%s). The first is %s", human.Plural(rows.count, "row"), kind, sentence(rows.examples[0]))
 	}
 	for _, name := range in.columns.lacks(r.job.Output.KeepFields) {
 		say(Warning, "keep_fields", "--keep-fields names %q, which no row has.", name)

@@ -214,7 +214,7 @@ func (in *intake) admitPiece(g *group, row *examined, p *piece) {
 			in.opening.ToSend++
 			request := withText(row.Request, p.chunk.Text)
 			in.expect(g, &request, p)
-			if g.changed && in.paid().has(p.fingerprint.Text) {
+			if g.changed && in.paid().has(p.fingerprint.Text, item.Copy) {
 				in.again++
 			}
 			in.counter.count(g, row, &request, p)
@@ -226,7 +226,7 @@ func (in *intake) finish() error {
 	in.answers.seal()
 	job, opening := in.job, &in.opening
 	opening.Kind, opening.Shard, opening.BatchAPI, opening.Deadline = job.Kind, job.Select.Shard, job.BatchAPI, job.Deadline
-	opening.Ceilings = job.ceilings()
+	opening.Ceilings, opening.KeepAnswers = job.ceilings(), job.Rerun.KeepAnswers
 	chosen := max(job.Select.Limit, job.Select.Random)
 	opening.Trial = chosen > 0 && chosen < opening.InputRows
 	opening.Endpoints = in.addresses()

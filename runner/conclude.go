@@ -54,6 +54,9 @@ func (r Rerun) judge(summary Summary, noun string) error {
 	if bad <= r.MaxErrors || float64(bad) <= r.MaxErrorShare*float64(summary.Items)+1e-9 {
 		return nil
 	}
+	if summary.Items == 1 {
+		return stopf(ErrRowsFailed, "the one %s is not ok", noun)
+	}
 	verb := "are"
 	if bad == 1 {
 		verb = "is"

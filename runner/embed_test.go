@@ -3,6 +3,8 @@ package runner_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -131,6 +133,21 @@ func TestBadTextsDoNotShrinkThePacksForGood(t *testing.T) {
 		r.job.Kind, r.job.Limits.Concurrency = record.Embed, 1
 		if summary := r.run(runner.ErrRowsFailed); summary.Requests > 80 {
 			r.Errorf("%d requests", summary.Requests)
+		}
+	})
+}
+
+func TestAFoldersBrokenFileKeepsItsName(t *testing.T) {
+	inRig(t, simulator.Config{Dimensions: 4}, func(r *rig) {
+		r.job.Kind, r.job.Input = record.Embed, runner.Input{Path: r.TempDir(), SkipInvalid: true}
+		for name, text := range map[string]string{"a.txt": "fine", "b.txt": "caf\xe9 au lait"} {
+			if err := os.WriteFile(filepath.Join(r.job.Input.Path, name), []byte(text), 0o600); err != nil {
+				r.Fatal(err)
+			}
+		}
+		r.run(runner.ErrRowsFailed)
+		if line := r.lines("")[1]; string(line.ID) != `"b.txt"` || line.Error.Kind != record.InvalidRow {
+			r.Errorf("line %+v", line)
 		}
 	})
 }

@@ -35,6 +35,8 @@ type Opening struct {
 	Trial    bool  `json:"trial,omitzero"`
 	Shard    Shard `json:"shard,omitzero"`
 	BatchAPI bool  `json:"batch_api,omitzero"`
+	// KeepAnswers is the job's own: answers that differ in these settings count as Stored.
+	KeepAnswers []record.Setting `json:"keep_answers,omitempty"`
 	// Ceilings and MaxCost are this process's part of the job's.
 	Ceilings planner.Limits `json:"ceilings,omitzero"`
 	MaxCost  float64        `json:"max_cost,omitzero"`

@@ -116,6 +116,9 @@ func (r *run) read(row []byte) compose.Row {
 func (r *run) examine(row *examined, wanted bool) {
 	if problem := row.source.Problem; problem != nil {
 		row.Failure = &record.Failure{Kind: record.InvalidRow, Message: problem.Error()}
+		if row.source.JSON.Kind() == '{' { // a folder's broken file still has its name
+			row.ID = r.composer.Read(row.source.JSON).ID
+		}
 		return
 	}
 	row.Row = r.read(row.source.JSON)

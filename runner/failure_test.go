@@ -12,7 +12,6 @@ import (
 	"github.com/batchllm/batchllm/backoff"
 	"github.com/batchllm/batchllm/internal/simulator"
 	"github.com/batchllm/batchllm/io/record"
-	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
 )
 
@@ -33,7 +32,7 @@ func TestAttemptsByFailure(t *testing.T) {
 	texts := numbered(200)
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 600), Script: refusing(tt.reply, texts[3])}, func(r *rig) {
+			inRig(t, simulator.Config{Quota: perMinute(600), Script: refusing(tt.reply, texts[3])}, func(r *rig) {
 				r.input(texts...)
 				r.job.Retries.Backoff.Jitter = backoff.None
 				for range 2 {
@@ -54,7 +53,7 @@ func TestAttemptsByFailure(t *testing.T) {
 func TestRowsThatAlwaysDraw500FailAloneWhereverTheyStand(t *testing.T) {
 	texts := numbered(100)
 	for _, bad := range [][]string{texts[:12], texts[40:52], texts[88:]} {
-		inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 600), Script: refusing(refusal(500, "server_error", "oops"), bad...)}, func(r *rig) {
+		inRig(t, simulator.Config{Quota: perMinute(600), Script: refusing(refusal(500, "server_error", "oops"), bad...)}, func(r *rig) {
 			r.input(texts...)
 			if r.run(runner.ErrRowsFailed); r.took > 3*time.Minute {
 				r.Errorf("took %v", r.took)
@@ -67,7 +66,7 @@ func TestRowsThatAlwaysDraw500FailAloneWhereverTheyStand(t *testing.T) {
 func TestAnOutageSpendsNoAttempts(t *testing.T) {
 	for _, fault := range []simulator.Fault{simulator.Unavailable, simulator.Unreachable, simulator.BadGateway, simulator.ServerError, simulator.Reset} {
 		outage := simulator.Outage{Start: 10 * time.Second, Length: 10 * time.Minute, Fault: fault}
-		inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 1200), Outages: []simulator.Outage{outage}}, func(r *rig) {
+		inRig(t, simulator.Config{Quota: perMinute(1200), Outages: []simulator.Outage{outage}}, func(r *rig) {
 			texts := numbered(600)
 			r.input(texts...)
 			r.job.Retries.Max = new(0)
@@ -117,7 +116,7 @@ func TestWaysOfStopping(t *testing.T) {
 				}
 				return nil
 			}
-			inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 1200), Script: script}, func(r *rig) {
+			inRig(t, simulator.Config{Quota: perMinute(1200), Script: script}, func(r *rig) {
 				r.input(numbered(1000)...)
 				r.job.Retries.MaxWait = tt.maxWait
 				summary := r.run(tt.want)
@@ -140,7 +139,7 @@ func TestADailyQuotaIsWaitedOutWithinMaxWait(t *testing.T) {
 		}
 		return nil
 	}
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 600), Script: script}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(600), Script: script}, func(r *rig) {
 		r.input(numbered(200)...)
 		time.AfterFunc(5*time.Second, func() { spent.Store(true) })
 		time.AfterFunc(20*time.Minute, func() { spent.Store(false) })
@@ -177,7 +176,7 @@ func TestABadFirstStretchCannotBlockAJobForGood(t *testing.T) {
 }
 
 func TestADeadlineWarnsEarlyAndStopsOnTime(t *testing.T) {
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 600)}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(600)}, func(r *rig) {
 		r.input(numbered(2000)...)
 		began := time.Now()
 		r.job.Deadline = began.Add(time.Minute)

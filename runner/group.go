@@ -31,7 +31,7 @@ type group struct {
 	left int
 	// cached says that some endpoint has to be told which prefixes to cache.
 	cached bool
-	// changed says that its settings may not be those of the last run.
+	// changed says that its settings may not be those of the stored answers.
 	changed bool
 
 	// proven says that its settings have had a good answer. Until then, alike counts failures like lastFailure.
@@ -66,9 +66,8 @@ func (in *intake) groupOf(request *record.Request) (*group, error) {
 	}
 	key.model = strings.Clone(key.model)
 	g := &group{number: len(in.groups), model: key.model}
-	if last := in.state.history.Last(); last != nil {
-		g.changed = len(differences(last.Settings, in.settings(g.model), settingSamples)) > 0
-	}
+	before, _ := in.changedFrom(in.settings(g.model))
+	g.changed = before != nil
 	if in.spool != nil {
 		g.from = in.spool.Size()
 	}

@@ -64,8 +64,8 @@ func newRig(t *testing.T, config simulator.Config) *rig {
 	return r
 }
 
-func perMinute(dimension planner.Dimension, amount float64) quota.Config {
-	return quota.Config{Limits: []quota.Limit{{Dimension: dimension, Amount: amount, Window: time.Second}}}
+func perMinute(requests float64) quota.Config {
+	return quota.Config{Limits: []quota.Limit{{Dimension: planner.Requests, Amount: requests, Window: time.Second}}}
 }
 
 func numbered(n int) []string {
@@ -141,6 +141,7 @@ func (r *rig) wantSaid(topic string, parts ...string) {
 
 type outputLine struct {
 	Row       int             `json:"row"`
+	ID        jsontext.Value  `json:"id"`
 	Sample    int             `json:"sample"`
 	Status    record.Status   `json:"status"`
 	Output    jsontext.Value  `json:"output"`
@@ -222,17 +223,14 @@ func (h hosts) RoundTrip(request *http.Request) (*http.Response, error) {
 	return h[request.URL.Host].RoundTrip(request)
 }
 
-// pool gives the job one endpoint for each config, and returns their servers.
-func (r *rig) pool(configs ...simulator.Config) []*simulator.Server {
-	var servers []*simulator.Server
+// pool gives the job one endpoint for each config.
+func (r *rig) pool(configs ...simulator.Config) {
 	transport := hosts{}
 	r.job.Endpoints, r.job.Transport = nil, transport
 	for at, config := range configs {
 		config.Latency.Base = time.Second
 		host := fmt.Sprintf("%c.test", 'a'+at)
 		transport[host] = simulator.New(config)
-		servers = append(servers, transport[host])
 		r.job.Endpoints = append(r.job.Endpoints, runner.Endpoint{BaseURL: "http://" + host + "/v1"})
 	}
-	return servers
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/batchllm/batchllm/internal/simulator"
 	"github.com/batchllm/batchllm/io/record"
-	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner"
 )
 
@@ -90,6 +89,29 @@ func TestChangedSettings(t *testing.T) {
 	})
 }
 
+func TestAChangeIsNamedForAsLongAsItSendsRowsAgain(t *testing.T) {
+	inRig(t, simulator.Config{}, func(r *rig) {
+		r.input(numbered(3)...)
+		r.sends(3)
+		r.job.Overrides.MaxTokens, r.job.Rerun.KeepAnswers = 600, []record.Setting{record.SettingMaxTokens}
+		r.sends(0)
+		r.job.Rerun.KeepAnswers = nil
+		r.sends(3)
+		r.wantSaid("changed", "an earlier run: max-tokens (none → 600)", "3 rows")
+
+		r.job.Overrides.Temperature, r.job.Select.Limit = new(1.0), 1
+		r.sends(1)
+		r.job.Select.Limit = 0
+		r.sends(2)
+		r.wantSaid("changed", "temperature (none → 1)", "2 rows")
+
+		r.job.Overrides.Temperature, r.job.Rows.Samples = nil, 2
+		if r.sends(3); r.said("changed") != "" {
+			r.Errorf("only new samples were sent, but it said %q", r.said("changed"))
+		}
+	})
+}
+
 func TestDemoAnswersNeverCountForARealEndpoint(t *testing.T) {
 	inRig(t, simulator.Config{}, func(r *rig) {
 		r.input(numbered(5)...)
@@ -113,7 +135,7 @@ func TestRedo(t *testing.T) {
 			"bad":     refusal(400, "invalid_request_error", "bad"),
 		}[request.Prompt]
 	}
-	inRig(t, simulator.Config{Script: script, Quota: perMinute(planner.Requests, 120)}, func(r *rig) {
+	inRig(t, simulator.Config{Script: script, Quota: perMinute(120)}, func(r *rig) {
 		texts := append(numbered(37), "refused", "cut", "bad")
 		r.input(texts...)
 		r.job.Rerun.MaxErrors = 3
@@ -178,7 +200,7 @@ func oddMoment(random *rand.Rand, within time.Duration) time.Duration {
 func TestAnyHistoryOfEditsAndKillsEndsLikeOneCleanRun(t *testing.T) {
 	for seed := range uint64(*histories) {
 		config := simulator.Config{
-			Seed: seed, Quota: perMinute(planner.Requests, 1200), Faults: map[simulator.Fault]float64{simulator.ServerError: 0.05},
+			Seed: seed, Quota: perMinute(1200), Faults: map[simulator.Fault]float64{simulator.ServerError: 0.05},
 			Latency: simulator.Latency{Base: 100 * time.Millisecond, PerOutputToken: 30 * time.Millisecond},
 		}
 		inRig(t, config, func(r *rig) {

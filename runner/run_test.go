@@ -51,7 +51,7 @@ func TestABrokenInputSendsNothing(t *testing.T) {
 }
 
 func TestAnInputThatChangesMidRunMisplacesNothing(t *testing.T) {
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 600)}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(600)}, func(r *rig) {
 		texts := numbered(5000)
 		r.input(texts...)
 		time.AfterFunc(3*time.Second, func() { r.input(texts[7:]...) })
@@ -62,7 +62,7 @@ func TestAnInputThatChangesMidRunMisplacesNothing(t *testing.T) {
 
 func TestDrainKeepsWhatIsInFlight(t *testing.T) {
 	texts := numbered(300)
-	config := simulator.Config{Quota: perMinute(planner.Requests, 600), Script: refusing(refusal(500, "server_error", "oops"), texts[1])}
+	config := simulator.Config{Quota: perMinute(600), Script: refusing(refusal(500, "server_error", "oops"), texts[1])}
 	inRig(t, config, func(r *rig) {
 		r.input(texts...)
 		drain := make(chan struct{})
@@ -94,7 +94,7 @@ func TestCancellingLeavesAtOnce(t *testing.T) {
 }
 
 func TestASecondRunIsLockedOutButStatusIsNot(t *testing.T) {
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 60)}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(60)}, func(r *rig) {
 		r.input(numbered(30)...)
 		job := r.job
 		job.Observer = nil
@@ -143,7 +143,7 @@ func TestOutputsThatAreNotReplaced(t *testing.T) {
 }
 
 func TestACallbackThatFailsStopsTheJob(t *testing.T) {
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 60)}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(60)}, func(r *rig) {
 		r.input(numbered(100)...)
 		enough := errors.New("enough")
 		r.job.Output = runner.Output{Each: func(record.Result) error { return enough }}
@@ -202,7 +202,7 @@ func TestASharedPrefixIsWrittenOnce(t *testing.T) {
 }
 
 func TestModelsHaveTheirOwnLimits(t *testing.T) {
-	config := simulator.Config{ModelQuotas: map[string]quota.Config{"x": perMinute(planner.Requests, 120), "y": perMinute(planner.Requests, 120)}}
+	config := simulator.Config{ModelQuotas: map[string]quota.Config{"x": perMinute(120), "y": perMinute(120)}}
 	inRig(t, config, func(r *rig) {
 		texts := numbered(480)
 		var rows []string

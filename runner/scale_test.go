@@ -171,7 +171,7 @@ func TestModelsShareTheCeilingsButNotTheProvidersLimits(t *testing.T) {
 			r.Errorf("five minutes' worth took %v", r.took)
 		}
 	})
-	inRig(t, simulator.Config{Quota: perMinute(planner.Requests, 60)}, func(r *rig) {
+	inRig(t, simulator.Config{Quota: perMinute(60)}, func(r *rig) {
 		r.job.Limits.PerMinute.RPM = 60
 		r.input(rows...)
 		if r.sends(len(rows)); r.took > 110*time.Second {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/batchllm/batchllm/internal/human"
@@ -97,35 +98,63 @@ func differences(was, is map[record.Setting]string, ignore ...record.Setting) []
 	})
 }
 
-// paidTexts holds, in order, a short hash of every text that the job has ever paid for.
+// changedFrom returns the newest run whose settings differ from these, and in what. It looks back to
+// the last one that answered every row on its own settings, since a change before that is paid for.
+func (r *run) changedFrom(now map[record.Setting]string) (*journal.Run, []record.Setting) {
+	for _, past := range slices.Backward(r.state.history.Runs) {
+		if changed := differences(past.Settings, now, append([]record.Setting{settingSamples}, r.job.Rerun.KeepAnswers...)...); len(changed) > 0 {
+			return past, changed
+		}
+		var opening Opening
+		if json.Unmarshal(past.Opening, &opening) != nil || past.Finished() && !past.Trial && len(opening.KeepAnswers) == 0 {
+			break
+		}
+	}
+	return nil, nil
+}
+
+// paidTexts holds, in order, a short hash of every copy of a text that the job has ever paid for or ordered.
 type paidTexts []uint64
+
+func paidText(text record.Key, copy int) uint64 {
+	return binary.LittleEndian.Uint64(text[:]) + uint64(copy)
+}
 
 func (r *run) paidTexts() (texts paidTexts) {
 	if r.state.history.Answers > 0 {
 		// The texts only word a notice, and recall has just read the same records.
 		_ = r.state.Entries(func(entry *journal.Entry) {
 			if entry.Billed {
-				texts = append(texts, binary.LittleEndian.Uint64(entry.Fingerprint.Text[:]))
+				texts = append(texts, paidText(entry.Fingerprint.Text, entry.Copy))
 			}
 		})
+	}
+	for _, batch := range r.state.history.Batches {
+		if !batch.Step.Collected {
+			lines, _ := r.state.Lines(batch) // the batcher reports one that cannot be read
+			for _, line := range lines {
+				for _, it := range line.Items {
+					texts = append(texts, paidText(it.Fingerprint.Text, it.Copy))
+				}
+			}
+		}
 	}
 	slices.Sort(texts)
 	return texts
 }
 
-func (p paidTexts) has(text record.Key) bool {
-	_, found := slices.BinarySearch(p, binary.LittleEndian.Uint64(text[:]))
+func (p paidTexts) has(text record.Key, copy int) bool {
+	_, found := slices.BinarySearch(p, paidText(text, copy))
 	return found
 }
 
-// changeNotice names the settings that have changed since the last run, and what that costs.
+// changeNotice names the settings that have changed since the stored answers were bought, and what that costs.
 func (in *intake) changeNotice() string {
-	last := in.state.history.Last()
-	if last == nil || in.state.history.Answers == 0 || in.opening.ToSend == 0 {
+	now := in.settings(in.soleModel())
+	last, changed := in.changedFrom(now)
+	if last == nil || in.opening.ToSend == 0 {
 		return ""
 	}
-	now := in.settings(in.soleModel())
-	changed := differences(last.Settings, now, append([]record.Setting{settingSamples}, in.job.Rerun.KeepAnswers...)...)
 	again := in.again
 	if slices.ContainsFunc(changed, func(s record.Setting) bool {
 		return s == record.SettingTemplate || s == settingChunk || s == settingOverlap
@@ -133,7 +162,7 @@ func (in *intake) changeNotice() string {
 		// The texts themselves may differ now, so they cannot tell an old row from a new one.
 		again = max(again, min(in.opening.ToSend, len(in.paid())-in.opening.Stored))
 	}
-	if len(changed) == 0 || again <= 0 {
+	if again <= 0 {
 		return ""
 	}
 	var named, keepable []string
@@ -148,7 +177,11 @@ func (in *intake) changeNotice() string {
 			keepable = append(keepable, string(setting))
 		}
 	}
-	notice := fmt.Sprintf("Changed since the last run: %s. That sends %s again.", strings.Join(named, ", "), human.Plural(again, in.noun()))
+	since := "an earlier run"
+	if last == in.state.history.Last() {
+		since = "the last run"
+	}
+	notice := fmt.Sprintf("Changed since %s: %s. That sends %s again.", since, strings.Join(named, ", "), human.Plural(again, in.noun()))
 	if len(keepable) == len(changed) {
 		notice += fmt.Sprintf(" To keep the old answers, add --keep-answers %s.", strings.Join(keepable, ","))
 	}

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"math"
 
 	"github.com/batchllm/batchllm/internal/tokens"
@@ -36,6 +37,7 @@ func Survey(ctx context.Context, job Job) (Workload, error) {
 	}
 	workload := counter.workload
 	workload.Opening, workload.Notices, workload.Models = r.opening, r.announcements(intake), r.work()
+	workload.Notices = append(workload.Notices, r.outputWarnings()...)
 	workload.Opening.Expected = expect(&job, workload.Models)
 	if len(counter.first.Requests) > 0 {
 		if counter.firstGroup.cached {
@@ -44,6 +46,19 @@ func Survey(ctx context.Context, job Job) (Workload, error) {
 		workload.FirstURL, workload.FirstBody, err = r.endpoints[0].client.Preview(counter.first)
 	}
 	return workload, because(ErrInvalidJob, err)
+}
+
+// outputWarnings says so if a run would refuse to replace the file at the output's path.
+func (r *run) outputWarnings() []Notice {
+	out, err := newOutput(r.job)
+	if err == nil && out.Path != "" {
+		out.trial = r.opening.Trial
+		err = out.claim(r.state.history.Outputs)
+	}
+	if !errors.Is(err, ErrOutputExists) {
+		return nil
+	}
+	return []Notice{newNotice(Warning, "output", sentence(err.Error())+" The run will need --overwrite, or another output.")}
 }
 
 const (

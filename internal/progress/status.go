@@ -135,9 +135,6 @@ func (s Standing) lastRun() table {
 		summary := *s.Summary
 		summary.OpenBatches = 0 // the Standing's own count is newer
 		lines = summaryLines(summary, unit)
-		if summary.Stopped == runner.ErrPending && s.OpenBatches == 0 {
-			summary.StopMessage = "its batches have since been cancelled; the next run counts the answers that they gave"
-		}
 		if summary.Stopped != runner.ErrRowsFailed && summary.StopMessage != "" {
 			for i, line := range paragraph(summary.StopMessage) {
 				lines.add(firstOnly(i, "Stopped"), line)
