@@ -135,3 +135,11 @@ func TestPacksGrowBackUnderAnUnstatedLimitOnRequests(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnstatedLimitIsForgottenOnceItLifts(t *testing.T) {
+	lifted := hidden(changed(as(rpm(100), quota.Sliding, time.Minute), 3*time.Minute, 1e6))
+	state := stateAt(scenario{rows: 20_000, quota: limits(quota.Larger, rpm(1000), lifted)}, 10*time.Minute)
+	if !near(state.Learned.RPM, 1000, 0.05) {
+		t.Errorf("learned %+v", state.Learned)
+	}
+}

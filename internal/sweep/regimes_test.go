@@ -90,6 +90,7 @@ func regimes() []regime {
 		remaining, retryAfter, mum = simulator.RemainingOnly, simulator.RetryAfterOnly, simulator.NoHeaders
 	)
 	slow := simulator.Latency{Base: 9 * second, PerOutputToken: 30 * ms}
+	crawl := simulator.Latency{Base: 30 * second, PerOutputToken: 400 * ms}
 	separate := limits(actual, rpm(3000), quota.Limit{Dimension: planner.InputTokens, Amount: 1.5e6}, quota.Limit{Dimension: planner.OutputTokens, Amount: 3e5})
 	packs := simulator.Latency{Base: 200 * ms, PerInputToken: 12 * time.Microsecond}
 	return []regime{
@@ -111,6 +112,7 @@ func regimes() []regime {
 		{0.95, 0.01, scenario{name: "remaining of a sliding window", rows: 3000, headers: remaining, quota: limits(sum, as(rpm(1100), sliding, minute))}},
 		{0.95, 0.02, scenario{name: "hidden second", rows: 8000, ceilings: told, quota: limits(larger, rpm(4800), hidden(as(rpm(4800), bucket, second)))}},
 		{0.95, 0.02, scenario{name: "hidden fixed second", rows: 4000, quota: limits(larger, rpm(2400), hidden(as(rpm(2400), fixed, second)))}},
+		{0.9, 0.04, scenario{name: "hidden window, slow answers", rows: 9000, latency: crawl, ceilings: told, quota: limits(larger, rpm(300), hidden(as(rpm(300), fixed, 10*second)))}},
 		{0.95, 0.002, scenario{name: "ceiling", rows: 2500, headers: mum, ceilings: told, quota: limits(larger, as(rpm(1100), sliding, minute))}},
 		{0.92, 0.04, scenario{name: "silent sliding window", rows: 3900, headers: mum, quota: limits(larger, as(rpm(1400), sliding, minute))}},
 		{0.92, 0.04, scenario{name: "silent fixed window", rows: 3900, headers: mum, quota: limits(larger, as(rpm(1400), fixed, minute))}},

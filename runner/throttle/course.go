@@ -44,7 +44,7 @@ func (t *Throttle) replan() {
 		}
 	}
 	c.learned = c.reported
-	c.learned.RPM = lower(c.learned.RPM, t.unseen.perMinute())
+	c.learned.RPM = lower(c.learned.RPM, t.unseen.perMinute(&t.scene))
 	for _, dimension := range planner.Dimensions {
 		flag := t.config.Ceilings.Of(dimension)
 		c.limits.Set(dimension, t.config.Share*lower(flag, c.learned.Of(dimension)))

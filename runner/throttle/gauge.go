@@ -34,6 +34,8 @@ type gauge struct {
 	wariness float64
 	// refusals counts those since the last answer to a newer request.
 	refusals int
+	// conversions counts the refusals that were taken to show that output counts while it is written.
+	conversions int
 }
 
 func newGauge(reading *Reading, flag float64) *gauge {

@@ -7,6 +7,8 @@ const (
 	insuranceSeconds = 2
 	// A gauge's wariness stays between these.
 	leastWariness, mostWariness = 0.3, 2
+	// Refusals may overrule the counter on the charging rule mostConversions times. After that they have another cause.
+	mostConversions = 3
 )
 
 // unwritten returns the output that is still to be charged, and its standard deviation.
@@ -19,7 +21,7 @@ func (g *gauge) unwritten(s *scene) (tokens, deviation float64) {
 
 // mayCountWriting reports whether it is still possible that output counts while it is being written.
 func (g *gauge) mayCountWriting() bool {
-	return countsOutput(g.dimension) && g.cost(chargeActual) < g.cost(g.rule)+plausible
+	return countsOutput(g.dimension) && (g.rule == chargeActual || g.conversions < mostConversions && g.cost(chargeActual) < g.cost(g.rule)+plausible)
 }
 
 // shortfall returns how much more the limit must give back before a request may go.
@@ -81,6 +83,7 @@ func (g *gauge) beware(s *scene, spare float64) {
 	g.wariness = min(mostWariness, 1.5*g.wariness)
 	if spare > 0 && g.rule != chargeActual && g.mayCountWriting() {
 		// The counter had room, so what is being written must count.
+		g.conversions++
 		g.fits[chargeActual].misfit -= plausible
 		g.choose()
 		writing, _ := g.unwritten(s)

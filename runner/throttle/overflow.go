@@ -58,7 +58,9 @@ func (c *crowd) turnAway(now float64, permit *Permit, inFlight float64, timedOut
 // refusesAtPeak takes a 429 that no header explains, and reports whether it is a limit on concurrency: whether
 // such refusals, of which fresh begins an episode, keep coming when more are in flight than were ever answered.
 func (c *crowd) refusesAtPeak(now float64, permit *Permit, fresh bool) bool {
-	if permit.company < 0.95*c.peak-1 || c.peak == 0 || math.Abs(permit.company-c.refusedAt) > 1+c.refusedAt/50 {
+	// The server's count differs from ours by those that are on their way, for as long as this refusal was.
+	blur := 1 + 2*math.Sqrt(permit.company*(now-permit.sent)/max(c.latency.mean, now-permit.sent, 1e-6))
+	if permit.company < max(1, c.peak-blur-1) || c.peak == 0 || math.Abs(permit.company-c.refusedAt) > blur {
 		c.refusedAt, c.peakRefusals = permit.company, 0
 	} else if fresh {
 		c.peakRefusals++

@@ -14,6 +14,7 @@ const (
 type unseen struct {
 	episodes      int
 	firstRefusal  float64
+	lastRefusal   float64
 	steady        steadyLimit
 	window        windowLimit
 	packs         unseenPacks
@@ -32,8 +33,7 @@ func (u *unseen) wait(s *scene, request *tally, grace float64) float64 {
 }
 
 func (u *unseen) send(s *scene, request *tally) {
-	u.steady.credit--
-	u.steady.sent++
+	u.steady.send(s.now)
 	if u.windowed {
 		u.window.send(s, request)
 	}
@@ -42,7 +42,7 @@ func (u *unseen) send(s *scene, request *tally) {
 // refuse takes the first refusal of an episode, or that of a probe. The blockage has lasted,
 // or is announced to last, for blocked seconds.
 func (u *unseen) refuse(s *scene, request *tally, fresh bool, blocked, statedRPM float64) {
-	if u.episodes == 0 {
+	if u.lastRefusal = s.now; u.episodes == 0 {
 		u.firstRefusal, fresh = s.now, true
 	}
 	u.window.ofPacks = s.profile.embed && !u.packs.onRequests
@@ -109,13 +109,18 @@ func (u *unseen) pollInterval(s *scene) float64 {
 	return min(minute/(pollShare*u.window.requests), 3+(s.now-u.firstRefusal)/6)
 }
 
-// perMinute returns the requests a minute that the limit was found to allow, or 0.
-func (u *unseen) perMinute() float64 {
-	if u.windowed {
-		return u.window.requests
-	}
-	if u.steady.evidence < rateMemory {
+// perMinute returns the requests a minute that the limit was found to allow, or 0. If there
+// has been no refusal for a minute, that is at least what the minute took.
+func (u *unseen) perMinute(s *scene) float64 {
+	found := u.steady.rate * minute
+	switch {
+	case u.windowed:
+		found = u.window.requests
+	case u.steady.evidence < rateMemory:
 		return 0
 	}
-	return u.steady.rate * minute
+	if s.now > u.lastRefusal+minute {
+		return max(found, s.ledger.lastMinute.requests)
+	}
+	return found
 }

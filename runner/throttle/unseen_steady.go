@@ -32,6 +32,7 @@ type steadyLimit struct {
 	// Since the last episode:
 	before, sent float64 // all requests accepted before it, and those sent since
 	seconds      float64 // the time in which the bucket was not full
+	resumed      float64 // when the first was sent
 }
 
 // pace lingers near the measured rate, then grows ever faster in case the limit has risen.
@@ -50,6 +51,18 @@ func (b *steadyLimit) wait(now float64) float64 {
 	pace := b.pace()
 	b.seconds += b.accrue(now, pace, 1.1+pace*max(b.depth, timerSlack))
 	return b.allowance.wait(pace)
+}
+
+func (b *steadyLimit) send(now float64) {
+	if b.credit--; b.sent == 0 {
+		b.resumed = now
+	}
+	b.sent++
+}
+
+// catchingUp reports whether the sending is, or has only just been, ahead of the rate on credit.
+func (b *steadyLimit) catchingUp() bool {
+	return b.credit > 2 || b.sent < 3*b.rate && b.sent > 1.25*b.rate*(b.at-b.resumed)+2
 }
 
 // measure ends the stretch between two episodes. The first of all, like a burst into a window, tells no rate.
@@ -77,7 +90,7 @@ func (b *steadyLimit) refine(accepted, achieved float64) {
 	old := min(b.evidence, rateMemory+accepted/4)
 	rate := (accepted + old) / (b.seconds + old/b.rate)
 	b.evidence = accepted + old
-	if b.credit > 2 { // refused while catching up, so it holds less than was thought
+	if b.catchingUp() { // then it holds less than was thought
 		b.depth /= 2
 	}
 	switch {
