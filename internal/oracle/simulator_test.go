@@ -90,7 +90,10 @@ func TestOpenAIsSDKDrivesABatch(t *testing.T) {
 		if batch.Status != openai.BatchStatusCancelled || batch.RequestCounts.Completed != 1 || len(listed) != 1 || listed[0].Metadata["k"] != "v" {
 			t.Fatalf("%s among %d", batch.RawJSON(), len(listed))
 		}
-		content := must(sdk.Files.Content(ctx, batch.OutputFileID))
+		content, err := sdk.Files.Content(ctx, batch.OutputFileID)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer content.Body.Close()
 		var line struct {
 			Response struct {
