@@ -48,7 +48,8 @@ func timeProgram(args []string) error {
 
 // environment leaves out the user's keys, proxies and settings.
 func environment(role string) []string {
-	return []string{roleVariable + "=" + role, "TMPDIR=" + os.TempDir()}
+	// Under the race detector, each child would otherwise sleep for a second as it exits.
+	return []string{roleVariable + "=" + role, "TMPDIR=" + os.TempDir(), "GORACE=atexit_sleep_ms=0"}
 }
 
 func callLibrary(name, url, profilePath string) error {

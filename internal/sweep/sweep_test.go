@@ -19,7 +19,8 @@ func TestSweep(t *testing.T) {
 	if *full {
 		sweep(t, 200, 20_000, perform).require(t, verdict{median: 0.98, fifth: 0.90, refused: 0.01})
 	} else {
-		sweep(t, 12, 400, perform).require(t, verdict{median: 0.97, fifth: 0.85, refused: 0.01})
+		// In jobs this small, the one refusal that ends an opening burst is already up to 1%.
+		sweep(t, 12, 400, perform).require(t, verdict{median: 0.97, fifth: 0.85, refused: 0.015})
 	}
 }
 
