@@ -68,5 +68,10 @@ func (t *Throttle) packWithin(capacity, rate float64, backlog Backlog) float64 {
 	if rpm := t.config.Share * lower(t.course.reported.RPM, t.config.Ceilings.RPM); rpm > 0 {
 		size = max(size, 1.5*rate*minute/rpm) // smaller ones would run into the limit on requests
 	}
+	for _, g := range t.gauges {
+		if g.dimension == planner.Requests && g.perMinute() == 0 { // nor must they use up a day's requests
+			size = max(size, 1.5*float64(backlog.InputTokens)/max(1, g.anchor.remaining))
+		}
+	}
 	return min(size, 0.9*capacity)
 }

@@ -262,6 +262,15 @@ func TestPackTokens(t *testing.T) {
 	}
 }
 
+func TestPacksSpareADailyQuotaOfRequests(t *testing.T) {
+	d := drive(t, Config{})
+	daily := Reading{Dimension: planner.Requests, Window: 24 * time.Hour, Limit: 101, Remaining: 100, Reset: Unknown}
+	d.exchange(Demand{InputTokens: 100, Embed: true}, answered(daily, bucketOf(planner.Tokens, 1e6, 1e6-100)))
+	if got := d.PackTokens(d.clock, Backlog{InputTokens: 1e7}); got < 1e5 || got > 2e5 {
+		t.Errorf("PackTokens = %d, with 100 requests left for 10M tokens", got)
+	}
+}
+
 func TestTheLedgerHasABound(t *testing.T) {
 	var l ledger
 	for i := range 600_000 {
