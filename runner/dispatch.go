@@ -144,12 +144,12 @@ func (s *scheduler) next(now time.Time, q *queue, l *lane) (p *pack, warm bool) 
 func (l *lane) roomFor(p *pack) int64 {
 	room := int64(p.footprint())
 	if p.items[0].request.Kind == record.Embed {
-		vectors := int64(p.size.items) * cmp.Or(p.queue.dimensions.Load(), usualDimensions) * componentRoom
-		// A slow server's replies are mostly still to come. A quick one's are all in memory together.
+		whole := room + int64(p.size.items)*cmp.Or(p.queue.dimensions.Load(), usualDimensions)*componentRoom
+		// A slow server's replies are mostly still to come. A quick one's are all in memory together, and a few keep it busy.
 		if l.latency <= quickPack*time.Duration(l.report.Measured.Answers) {
-			vectors *= quickWeight
+			whole *= quickWeight
 		}
-		room += min(vectors, mostInFlight/3)
+		room = max(room, min(whole, mostInFlight/3))
 	}
 	return min(room, mostInFlight)
 }

@@ -13,7 +13,7 @@ const (
 	mostInFlight = 512 << 20
 	// componentRoom is what each number of a vector takes of that: in the reply, decoded, and as a record.
 	componentRoom, usualDimensions = 14, 1536
-	// Vectors count quickWeight times where packs are answered within quickPack.
+	// Packs count quickWeight times where they are answered within quickPack.
 	quickPack, quickWeight = time.Second, 4
 	// spareFiles are the descriptors that are not for requests.
 	spareFiles = 24
