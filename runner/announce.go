@@ -28,11 +28,10 @@ func (r *run) announcements(in *intake) []Notice {
 	for _, name := range in.columns.lacks(r.job.Output.KeepFields) {
 		say(Warning, "keep_fields", "--keep-fields names %q, which no row has.", name)
 	}
-	slices.Sort(in.ids)
-	if all := len(in.ids); all > 0 {
-		if repeated := all - len(slices.Compact(in.ids)); repeated > 0 {
-			say(Info, "repeated_ids", `Repeated ids: %s with the id of an earlier one. Each gets its own line, and "row" tells them apart.`, human.Plural(repeated, "row"))
-		}
+	all := in.ids.count()
+	in.ids.sort()
+	if repeated := all - in.ids.count(); repeated > 0 {
+		say(Info, "repeated_ids", `Repeated ids: %s with the id of an earlier one. Each gets its own line, and "row" tells them apart.`, human.Plural(repeated, "row"))
 	}
 	for _, setting := range slices.Sorted(maps.Keys(in.overridden)) {
 		say(Info, "override", "--%s overrides what %s asked for.", setting, human.Plural(in.overridden[setting], "row"))

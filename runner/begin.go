@@ -26,7 +26,7 @@ func (r *run) begin(in *intake) error {
 		return because(ErrStorage, err)
 	}
 	r.budget.lastID = r.state.Size()
-	return because(ErrStorage, r.state.rememberRows(in.contents))
+	return because(ErrStorage, r.state.rememberRows(&in.contents))
 }
 
 // marshal encodes the runner's own types, which cannot fail once foreign text may be invalid.

@@ -1,10 +1,11 @@
 package runner
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/binary"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/internal/tokens"
@@ -37,7 +38,7 @@ func (b *budget) exhausted(needed float64) *StopError {
 		human.Dollars(b.spent+max(0, b.reserved)), human.Dollars(b.cap), human.Dollars(needed))
 }
 
-func (r *run) openBudget(contents []uint64) error {
+func (r *run) openBudget(contents *hashes) error {
 	history := r.state.history
 	r.budget = budget{cap: r.job.Select.Shard.part(r.job.Money.MaxCost), spent: history.SpentUSD()}
 	_, r.budget.reserved = history.Uncollected()
@@ -63,14 +64,14 @@ func (r *run) openBudget(contents []uint64) error {
 }
 
 // sharesRow reports whether the last run's input had any of these rows. If that is not known, it had.
-func sharesRow(path string, contents []uint64) bool {
+func sharesRow(path string, contents *hashes) bool {
 	stored, err := os.ReadFile(path)
-	if err != nil || len(stored) == 0 || len(contents) == 0 {
+	if err != nil || len(stored) == 0 || contents.count() == 0 {
 		return true
 	}
-	slices.Sort(contents)
+	contents.sort()
 	for ; len(stored) >= 8; stored = stored[8:] {
-		if _, found := slices.BinarySearch(contents, binary.LittleEndian.Uint64(stored)); found {
+		if contents.has(binary.LittleEndian.Uint64(stored)) {
 			return true
 		}
 	}
@@ -78,18 +79,17 @@ func sharesRow(path string, contents []uint64) bool {
 }
 
 // rememberRows replaces the file whole: a part of the list could renew a budget wrongly.
-func (s *state) rememberRows(contents []uint64) error {
+func (s *state) rememberRows(contents *hashes) error {
 	file, err := os.OpenFile(s.path(rowsName+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for part := range slices.Chunk(contents, 8<<10) {
-		if err := binary.Write(file, binary.LittleEndian, part); err != nil {
-			return err
-		}
+	buffered := bufio.NewWriter(file)
+	for _, list := range contents {
+		_ = binary.Write(buffered, binary.LittleEndian, list) // Flush reports it
 	}
-	if err := file.Close(); err != nil {
+	if err := cmp.Or(buffered.Flush(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), s.path(rowsName))

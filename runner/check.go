@@ -35,7 +35,7 @@ type intake struct {
 	overridden map[record.Setting]int
 	notes      []string
 	// ids and contents hold a short hash for each row.
-	ids, contents []uint64
+	ids, contents hashes
 	seed          maphash.Seed
 	// digest covers the whole input of a shard.
 	digest  hash.Hash
@@ -108,7 +108,7 @@ func (in *intake) take(row *examined) error {
 		return nil
 	}
 	if row.Failure == nil && in.job.Select.Shard.holds(row.Content) {
-		in.contents = append(in.contents, binary.LittleEndian.Uint64(row.Content[:]))
+		in.contents.add(binary.LittleEndian.Uint64(row.Content[:]))
 	}
 	if !in.wanted(row) {
 		in.random.offer(row.source)
@@ -146,7 +146,7 @@ func (in *intake) admit(row *examined) error {
 	in.opening.Rows++
 	in.columns.add(row)
 	if row.ID != nil {
-		in.ids = append(in.ids, maphash.Bytes(in.seed, row.ID))
+		in.ids.add(maphash.Bytes(in.seed, row.ID))
 	}
 	for _, setting := range row.Overridden {
 		in.overridden[setting]++
@@ -235,7 +235,7 @@ func (in *intake) finish() error {
 			opening.Models = append(opening.Models, g.model)
 		}
 	}
-	if err := in.openBudget(in.contents); err != nil {
+	if err := in.openBudget(&in.contents); err != nil {
 		return err
 	}
 	in.describeWork()

@@ -149,7 +149,7 @@ func (l *lane) roomFor(p *pack) int64 {
 		if l.latency <= quickPack*time.Duration(l.report.Measured.Answers) {
 			whole *= quickWeight
 		}
-		room = max(room, min(whole, mostInFlight/3))
+		room += min(whole-room, mostInFlight/3)
 	}
 	return min(room, mostInFlight)
 }

@@ -7,11 +7,12 @@ import (
 )
 
 const (
-	// A small heap may grow by minHeadroom between collections, which makes them few.
-	minHeadroom = 20 << 20
+	// A small heap may grow by smallHeadroom between collections, which makes them few. That tapers
+	// off by a taper-th of its size.
+	smallHeadroom, taper = 21 << 20, 8
 	// A large one is mostly the journal's index, which holds no pointers and so is cheap to
 	// collect around. It may grow by largePercent, where Go's default would let it double.
-	largePercent = 25
+	largePercent = 20
 	// Go scales its least heap, of this size, by the percentage too.
 	runtimeMinHeap = 4 << 20
 )
@@ -38,5 +39,5 @@ func retune() {
 }
 
 func gcPercent(live uint64) int {
-	return int(max(largePercent, 100*minHeadroom/max(live, runtimeMinHeap)))
+	return max(largePercent, int(100*smallHeadroom/max(live, runtimeMinHeap))-100/taper)
 }

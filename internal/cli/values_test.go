@@ -75,7 +75,7 @@ func TestTextOrFile(t *testing.T) {
 func TestGCPercent(t *testing.T) {
 	for _, live := range []uint64{0, 1 << 20, 10 << 20, 60 << 20, 400 << 20} {
 		headroom := max(live, runtimeMinHeap) * uint64(gcPercent(live)) / 100
-		if headroom < minHeadroom*9/10 || headroom > max(minHeadroom, live/3) {
+		if headroom < smallHeadroom/2 || headroom > max(smallHeadroom, live/4) {
 			t.Errorf("%d MB live gets %d MB of headroom", live>>20, headroom>>20)
 		}
 	}
