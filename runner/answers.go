@@ -85,21 +85,10 @@ func (r *run) recall() error {
 // recallOrders lets the answers that open batches will bring be kept, as if they were stored already.
 func (a *answers) recallOrders(s *state) error {
 	a.ordered, a.standIns = map[record.Key]record.Key{}, map[record.Key]*journal.Slot{}
-	for _, batch := range s.history.Batches {
-		if batch.Step.Collected || len(a.overlooked) == 0 {
-			continue
-		}
-		lines, err := s.Lines(batch)
-		if err != nil {
-			return err
-		}
-		for _, line := range lines {
-			for _, it := range line.Items {
-				a.ordered[it.Fingerprint.Overlooking(a.overlooked, it.Copy)] = it.Key
-			}
-		}
+	if len(a.overlooked) == 0 {
+		return nil
 	}
-	return nil
+	return s.eachOrdered(func(it *journal.Item) { a.ordered[it.Fingerprint.Overlooking(a.overlooked, it.Copy)] = it.Key })
 }
 
 // awaiting returns the slot that a good answer to an item of a batch would settle, or nil.

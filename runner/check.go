@@ -41,7 +41,7 @@ type intake struct {
 	digest  hash.Hash
 	columns *columnSet
 	// again counts the items to send whose texts were paid for before.
-	paid  func() paidTexts
+	paid  func() (texts *hashes, count int)
 	again int
 }
 
@@ -67,7 +67,7 @@ func (r *run) check(ctx context.Context, input *source.Reader, columns *columnSe
 	in := &intake{
 		run: r, counter: counter, columns: columns, seed: maphash.MakeSeed(), digest: sha256.New(),
 		random: &randomRows{want: r.job.Select.Random}, byKey: map[groupKey]*group{},
-		unsendable: map[record.FailureKind]*rowList{}, overridden: map[record.Setting]int{}, paid: sync.OnceValue(r.paidTexts),
+		unsendable: map[record.FailureKind]*rowList{}, overridden: map[record.Setting]int{}, paid: sync.OnceValues(r.paidTexts),
 	}
 	if err := r.recall(); err != nil {
 		return nil, err
@@ -214,8 +214,10 @@ func (in *intake) admitPiece(g *group, row *examined, p *piece) {
 			in.opening.ToSend++
 			request := withText(row.Request, p.chunk.Text)
 			in.expect(g, &request, p)
-			if g.changed && in.paid().has(p.fingerprint.Text, item.Copy) {
-				in.again++
+			if g.changed {
+				if paid, _ := in.paid(); paid.has(paidText(p.fingerprint.Text, item.Copy)) {
+					in.again++
+				}
 			}
 			in.counter.count(g, row, &request, p)
 		}

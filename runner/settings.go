@@ -113,39 +113,26 @@ func (r *run) changedFrom(now map[record.Setting]string) (*journal.Run, []record
 	return nil, nil
 }
 
-// paidTexts holds, in order, a short hash of every copy of a text that the job has ever paid for or ordered.
-type paidTexts []uint64
-
 func paidText(text record.Key, copy int) uint64 {
 	return binary.LittleEndian.Uint64(text[:]) + uint64(copy)
 }
 
-func (r *run) paidTexts() (texts paidTexts) {
+// paidTexts returns a hash of every copy of a text that the job has ever paid for or ordered, and
+// their number with repeats. They only word a notice, so a record that cannot be read is left to
+// recall and the batcher to report.
+func (r *run) paidTexts() (texts *hashes, count int) {
+	texts = new(hashes)
 	if r.state.history.Answers > 0 {
-		// The texts only word a notice, and recall has just read the same records.
 		_ = r.state.Entries(func(entry *journal.Entry) {
 			if entry.Billed {
-				texts = append(texts, paidText(entry.Fingerprint.Text, entry.Copy))
+				texts.add(paidText(entry.Fingerprint.Text, entry.Copy))
 			}
 		})
 	}
-	for _, batch := range r.state.history.Batches {
-		if !batch.Step.Collected {
-			lines, _ := r.state.Lines(batch) // the batcher reports one that cannot be read
-			for _, line := range lines {
-				for _, it := range line.Items {
-					texts = append(texts, paidText(it.Fingerprint.Text, it.Copy))
-				}
-			}
-		}
-	}
-	slices.Sort(texts)
-	return texts
-}
-
-func (p paidTexts) has(text record.Key, copy int) bool {
-	_, found := slices.BinarySearch(p, paidText(text, copy))
-	return found
+	_ = r.state.eachOrdered(func(it *journal.Item) { texts.add(paidText(it.Fingerprint.Text, it.Copy)) })
+	count = texts.count()
+	texts.sort()
+	return texts, count
 }
 
 // changeNotice names the settings that have changed since the stored answers were bought, and what that costs.
@@ -160,7 +147,8 @@ func (in *intake) changeNotice() string {
 		return s == record.SettingTemplate || s == settingChunk || s == settingOverlap
 	}) {
 		// The texts themselves may differ now, so they cannot tell an old row from a new one.
-		again = max(again, min(in.opening.ToSend, len(in.paid())-in.opening.Stored))
+		_, paid := in.paid()
+		again = max(again, min(in.opening.ToSend, paid-in.opening.Stored))
 	}
 	if again <= 0 {
 		return ""

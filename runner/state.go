@@ -92,6 +92,25 @@ func (s *state) suits(job *Job) error {
 
 func (s *state) path(name string) string { return filepath.Join(s.Dir(), name) }
 
+// eachOrdered visits the items of the batches that are not collected.
+func (s *state) eachOrdered(visit func(*journal.Item)) error {
+	for _, batch := range s.history.Batches {
+		if batch.Step.Collected {
+			continue
+		}
+		lines, err := s.Lines(batch)
+		if err != nil {
+			return err
+		}
+		for _, line := range lines {
+			for at := range line.Items {
+				visit(&line.Items[at])
+			}
+		}
+	}
+	return nil
+}
+
 // layBallast does without one if the disk is nearly full already.
 func (s *state) layBallast(items int) {
 	file, err := os.OpenFile(s.path(ballastName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
