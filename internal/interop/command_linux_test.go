@@ -71,7 +71,9 @@ func (j *job) run(wantCode int, line string) string {
 	err = command.Wait()
 	printed := output.String()
 	if !watchdog.Stop() {
-		j.Fatalf("batchllm %s has not ended after %v\n%s", line, *patience, printed)
+		// The cause comes last, since a CI service may show only the end of a log.
+		progress, goroutines, _ := strings.Cut(printed, "SIGQUIT")
+		j.Fatalf("%s\n%s\n%s: batchllm %s has not ended after %v", goroutines, progress, j.Name(), line, *patience)
 	}
 	if command.ProcessState.ExitCode() != wantCode {
 		j.Fatalf("batchllm %s: %v, want exit code %d\n%s", line, err, wantCode, printed)
