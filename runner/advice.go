@@ -5,9 +5,27 @@ import (
 	"math"
 
 	"github.com/batchllm/batchllm/internal/human"
+	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner/throttle"
 )
+
+// advise tells the user, once each, of what would make a lane's work end sooner.
+func (r *run) advise(l *lane, state throttle.State) {
+	const adviceAfter = 200
+	if !l.advised && l.report.Measured.Answers >= adviceAfter && r.left() > l.report.Measured.Answers && r.job.Kind == record.Chat {
+		if advice := l.capAdvice(state); advice != "" {
+			l.advised = true
+			r.notify(Info, "max_tokens", "%s", advice)
+		}
+	}
+	if !l.toldOfLost && state.Lost > 0 && state.Lost == state.InFlight {
+		l.toldOfLost = true
+		r.notify(Info, "timeout", "%s has answered later requests, but not %s. In case it is only slow, each has until --timeout %s before it is sent again. "+
+			"The slowest answer took %s, so a lower --timeout would shorten the wait.",
+			l.endpoint.address, human.Plural(state.Lost, "earlier one"), human.Duration(r.timeout()), human.Seconds(l.report.Measured.SlowestSeconds))
+	}
+}
 
 // capAdvice says what a lower output cap would gain, where the cap is charged in full and mostly unused.
 func (l *lane) capAdvice(state throttle.State) string {

@@ -80,6 +80,37 @@ func TestAnOutageSpendsNoAttempts(t *testing.T) {
 	}
 }
 
+func TestRequestsThatHangHoldNoOtherRowBack(t *testing.T) {
+	for name, config := range map[string]simulator.Config{
+		"a few":      {Slots: 8, Faults: map[simulator.Fault]float64{simulator.Hang: 0.01}},
+		"a blackout": {Quota: perMinute(480), Outages: []simulator.Outage{{Start: 20 * time.Second, Length: 10 * time.Second, Fault: simulator.Hang}}},
+	} {
+		for _, kind := range []record.Kind{record.Chat, record.Embed} {
+			inRig(t, config, func(r *rig) {
+				texts := numbered(2000)
+				r.input(texts...)
+				if r.job.Kind = kind; kind == record.Embed {
+					r.job.Limits.Pack = 1
+				}
+				began, observe, inTime := time.Now(), r.job.Observer, 0
+				r.job.Observer = func(event runner.Event) {
+					if progress, ok := event.(runner.Progress); ok && time.Since(began) < 5*time.Minute {
+						inTime = progress.Done
+					}
+					observe(event)
+				}
+				r.sends(2000)
+				r.wantAnswers(texts)
+				r.wantNoneRepaid()
+				r.wantSaid("timeout", "--timeout 10m")
+				if inTime < 1950 || r.said("outage") != "" {
+					r.Errorf("%s, %v: %d rows were done in five minutes, of which 250 s would do; %s", name, kind, inTime, r.said("outage"))
+				}
+			})
+		}
+	}
+}
+
 func TestWaysOfStopping(t *testing.T) {
 	slowDown := refusal(429, "rate_limit_exceeded", "slow down")
 	forADay := refusal(429, "rate_limit_exceeded", "slow down")

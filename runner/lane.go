@@ -34,9 +34,9 @@ type lane struct {
 	latency  time.Duration // summed over the answers
 	meter    forecast.Meter
 	// announced are the limits of which the user was last told.
-	announced   planner.Limits
-	announcedAt time.Time
-	advised     bool
+	announced           planner.Limits
+	announcedAt         time.Time
+	advised, toldOfLost bool
 }
 
 // A halt is a refusal that every request on a lane would draw.

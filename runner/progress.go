@@ -7,9 +7,9 @@ import (
 
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/io/journal"
-	"github.com/batchllm/batchllm/io/record"
 	"github.com/batchllm/batchllm/planner"
 	"github.com/batchllm/batchllm/runner/provider"
+	"github.com/batchllm/batchllm/runner/throttle"
 )
 
 const (
@@ -94,7 +94,9 @@ func (r *run) report(now time.Time, inFlight int, waiting wait) *StopError {
 	r.observe(progress)
 	r.warn(now, progress)
 	for _, l := range r.lanes {
-		r.announceLimits(now, l)
+		state := l.throttle.State(now)
+		r.advise(l, state)
+		r.announceLimits(now, l, state)
 	}
 	if now.Before(r.tally.nextPoint) || r.state.temporary {
 		return nil
@@ -196,15 +198,8 @@ func (r *run) warn(now time.Time, p Progress) {
 }
 
 // announceLimits tells of a lane's limits when they are first learned, and when they change.
-func (r *run) announceLimits(now time.Time, l *lane) {
-	const noticeable, quietFor, adviceAfter = 0.2, 30 * time.Second, 200
-	state := l.throttle.State(now)
-	if !l.advised && l.report.Measured.Answers >= adviceAfter && r.left() > l.report.Measured.Answers && r.job.Kind == record.Chat {
-		if advice := l.capAdvice(state); advice != "" {
-			l.advised = true
-			r.notify(Info, "max_tokens", "%s", advice)
-		}
-	}
+func (r *run) announceLimits(now time.Time, l *lane, state throttle.State) {
+	const noticeable, quietFor = 0.2, 30 * time.Second
 	changed := false
 	for _, dimension := range planner.Dimensions {
 		was := l.announced.Of(dimension)

@@ -15,8 +15,12 @@ import (
 // receive is the provider's side of a rehearsal.
 func (r *rehearsal) receive(a *attempt) {
 	r.requests++
+	r.dozing = false
+	r.takeFromQueue()
 	switch {
-	case r.now >= r.outage.Start && r.now < r.outage.Start+r.outage.Length:
+	case r.during(r.blackout) || r.lost > 0 && r.dice.chance(r.lost):
+		return
+	case r.during(r.outage):
 		r.reply(a, throttle.Overloaded, nil)
 		return
 	case r.dice.chance(r.grudging):
@@ -53,6 +57,10 @@ func (r *rehearsal) receive(a *attempt) {
 	}
 }
 
+func (r *rehearsal) during(outage simulator.Outage) bool {
+	return r.now >= outage.Start && r.now < outage.Start+outage.Length
+}
+
 func (r *rehearsal) isPoisoned(row row) bool {
 	return r.poisonedAbove > 0 && row.estimate > r.poisonedAbove
 }
@@ -63,13 +71,17 @@ func (r *rehearsal) work(a *attempt) {
 	r.after(a.Latency, func() {
 		r.busy--
 		r.end(a, throttle.Answered)
-		for len(r.waiting) > 0 && r.busy < r.slots {
-			next := r.waiting[0]
-			if r.waiting = r.waiting[1:]; next.place >= 0 {
-				r.work(next)
-			}
-		}
+		r.takeFromQueue()
 	})
+}
+
+func (r *rehearsal) takeFromQueue() {
+	for !r.dozing && len(r.waiting) > 0 && r.busy < r.slots {
+		next := r.waiting[0]
+		if r.waiting = r.waiting[1:]; next.place >= 0 {
+			r.work(next)
+		}
+	}
 }
 
 func (r *rehearsal) end(a *attempt, ending throttle.Ending) {

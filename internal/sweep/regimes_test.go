@@ -130,6 +130,7 @@ func regimes() []regime {
 		{0.95, 0, scenario{name: "few slots, short time-out", rows: 400, headers: mum, slots: 4, timeout: 20 * second}},
 		{0.9, 0.01, scenario{name: "unsteady server", rows: 20000, headers: mum, selfHosted: true, slots: 300, mishaps: mishaps{unsteady: 0.6}}},
 		{0.9, 0.04, scenario{name: "429 when full", rows: 4000, headers: mum, slots: 50, queue: 1, mishaps: mishaps{fullIs429: true}}},
+		{0.95, 0.01, scenario{name: "429 when full, some very long answers", rows: 3000, output: spread{40, 1.7}, latency: simulator.Latency{Base: 100 * ms, PerOutputToken: 20 * ms}, headers: mum, slots: 5, queue: 1, mishaps: mishaps{fullIs429: true}}},
 		{0.85, 0.01, scenario{name: "flaky", rows: 5000, ceilings: told, quota: limits(larger, as(rpm(2700), bucket, 4*second)), mishaps: mishaps{flaky: 0.09}}},
 		{0.93, 0.01, scenario{name: "flaky server", rows: 8000, headers: mum, slots: 120, mishaps: mishaps{flaky: 0.09}}},
 		{0.85, 0.01, scenario{name: "outage", rows: 8000, headers: mum, slots: 120, mishaps: mishaps{outage: simulator.Outage{Start: 30 * second, Length: 10 * second}}}},

@@ -24,6 +24,7 @@ type rehearsal struct {
 	account *quota.Account
 	busy    int
 	waiting []*attempt
+	dozing  bool
 
 	clients []*client
 	// admitted holds the time of each request that the quota let in, and peak the most in flight for one client.
@@ -45,6 +46,9 @@ func newRehearsal(s *scenario) *rehearsal {
 		for _, at := range s.kills {
 			r.after(at, c.kill)
 		}
+	}
+	for _, at := range s.dozes {
+		r.after(at, func() { r.dozing = true })
 	}
 	return r
 }

@@ -48,6 +48,11 @@ type mishaps struct {
 	poisonedAbove int
 	// flaky and grudging are the shares of requests that meet a 503 or a 429 at random.
 	flaky, grudging float64
+	// lost is the share of requests that get no reply and take no slot, and in a blackout all are lost.
+	lost     float64
+	blackout simulator.Outage
+	// At each of dozes the server stops taking from its queue, until a new request comes.
+	dozes []time.Duration
 	// fullIs429 makes a full queue answer 429, and not 503.
 	fullIs429 bool
 	// unsteady is the log-normal spread of latency that nothing explains.

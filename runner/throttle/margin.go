@@ -13,7 +13,7 @@ const (
 
 // unwritten returns the output that is still to be charged, and its standard deviation.
 func (g *gauge) unwritten(s *scene) (tokens, deviation float64) {
-	if g.rule != chargeActual || !countsOutput(g.dimension) {
+	if g.rule != chargeActual || !countsOutput(g.dimension) || s.silent() {
 		return 0, 0
 	}
 	return s.profile.writing(s.now)

@@ -21,10 +21,11 @@ const (
 func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
 	t.advance(now)
 	if outcome.Ending == Answered {
+		t.writeOff(permit)
 		t.answer(permit, outcome.Usage)
 	}
-	t.pool.release()
-	t.profile.land(permit.sent)
+	lost := permit.landed
+	t.land(permit)
 
 	switch outcome.Ending {
 	case Abandoned:
@@ -37,10 +38,11 @@ func (t *Throttle) Settle(now time.Time, permit *Permit, outcome Outcome) {
 	}
 	t.read(permit, &outcome)
 
-	switch outcome.Ending {
-	case Throttled:
+	switch {
+	case outcome.Ending == Throttled:
 		t.throttled(permit, outcome.RetryAfter.Seconds())
-	case Overloaded, TimedOut:
+	case lost: // later ones were answered, so the server was not full
+	case outcome.Ending == Overloaded, outcome.Ending == TimedOut:
 		t.crowd.turnAway(t.now, permit, t.profile.inFlight, outcome.Ending == TimedOut, t.crowd.searching && !t.trusted())
 	}
 }

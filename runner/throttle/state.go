@@ -15,6 +15,8 @@ type State struct {
 	Plan planner.Plan
 	// Concurrency is the size of the pool. Slots is what the server was found to work on at once, or 0.
 	Concurrency, InFlight, Slots int
+	// Lost counts the requests in flight that much later ones have overtaken, and that hold no slot.
+	Lost int
 	// Used is the share of the binding limit that was taken since the start, at most 1.
 	Used float64
 	// BurstSeconds is how many seconds' worth of the binding limit may be sent at once.
@@ -32,7 +34,7 @@ func (t *Throttle) State(now time.Time) State {
 	c := &t.course
 	state := State{
 		Limits: c.limits, Learned: c.learned, Load: c.load, Plan: c.plan,
-		InFlight: int(t.profile.inFlight), Slots: int(t.crowd.slots + 0.5),
+		InFlight: t.out(), Lost: t.flight.lost, Slots: int(t.crowd.slots + 0.5),
 	}
 	state.Concurrency, _ = t.poolSize()
 	if rate := c.plan.RequestsPerMinute / minute; rate > 0 {

@@ -8,6 +8,7 @@
 //   - the ramp, which keeps a burst from going at once.
 //
 // The pool follows Little's law where a limit is known, and else a search for the server's size.
+// Requests that the server seems to have lost give up their slots.
 // A Throttle has no goroutine and no clock, and must be called from one goroutine.
 package throttle
 
@@ -49,6 +50,8 @@ type Permit struct {
 	number  int     // among all requests, from 1
 	entry   int     // in the ledger
 	company float64 // the other requests in flight when it was sent
+	probe   bool    // it went without a slot
+	landed  bool
 }
 
 // A scene is what each limit needs to know of the throttle at one moment. Times are in seconds.
@@ -56,6 +59,7 @@ type scene struct {
 	now                 float64
 	ledger              ledger
 	profile             profile
+	flight              flight
 	firstSend, lastSend float64
 	share               float64
 	// backlog is the number of typical requests that are still to be sent after the one at hand.
@@ -129,14 +133,21 @@ func (t *Throttle) Admit(now time.Time, demand Demand, backlog Backlog) (*Permit
 	}
 
 	// The slot comes first and the quota last, so that nothing waits with quota in hand.
-	if size, _ := t.poolSize(); !t.pool.acquire(size) {
+	if most := t.config.MaxConcurrency; most > 0 && t.out() >= most {
+		return nil, Wait{Reason: "replies"}
+	}
+	size, _ := t.poolSize()
+	hasSlot := t.pool.acquire(size)
+	if !hasSlot && t.now < t.probeAt() {
 		return nil, t.poolWait()
 	}
 	if wait := t.quotaWait(&request); wait.For > 0 {
-		t.pool.release()
+		if hasSlot {
+			t.pool.release()
+		}
 		return nil, wait
 	}
-	return t.send(&request), Wait{}
+	return t.send(&request, !hasSlot), Wait{}
 }
 
 func (t *Throttle) tallyOf(demand Demand) tally {
@@ -152,7 +163,9 @@ func (t *Throttle) tallyOf(demand Demand) tally {
 
 func (t *Throttle) poolWait() Wait {
 	wait := Wait{Reason: "replies"}
-	if size, searched := t.poolSize(); searched && t.profile.answers == 0 && !t.config.SelfHosted && size < blindGrowth*blindPool {
+	if t.profile.answers > 0 {
+		wait.For = duration(t.probeAt() - t.now)
+	} else if size, searched := t.poolSize(); searched && !t.config.SelfHosted && size < blindGrowth*blindPool {
 		wait.For = time.Second / 4 // the pool grows with time alone
 	}
 	return wait
@@ -181,15 +194,15 @@ func (t *Throttle) quotaWait(request *tally) Wait {
 	return Wait{duration(longest), reason}
 }
 
-func (t *Throttle) send(request *tally) *Permit {
+func (t *Throttle) send(request *tally, probe bool) *Permit {
 	if t.permits++; t.permits == 1 {
 		t.firstSend = t.now
 	}
 	t.unseen.send(&t.scene, request)
 	t.pause.send(t.now, t.permits)
 	t.ramp.credit--
-	permit := &Permit{*request, t.now, t.permits, t.ledger.record(t.now, request), t.profile.inFlight}
-	t.profile.send(t.now, request)
+	permit := &Permit{tally: *request, sent: t.now, number: t.permits, entry: t.ledger.record(t.now, request), company: t.profile.inFlight, probe: probe}
+	t.takeOff(permit)
 	t.lastSend = t.now
 	return permit
 }

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"flag"
 	"math"
 	"slices"
@@ -232,6 +233,37 @@ func TestOpeningPool(t *testing.T) {
 		if state := d.State(d.clock); got != tt.want || state.InFlight != got || state.Concurrency != got {
 			t.Errorf("%s: %d went, want %d; the state is %+v", tt.name, got, tt.want, state)
 		}
+	}
+}
+
+func TestASilentServerGetsFewProbes(t *testing.T) {
+	for _, most := range []int{0, 3} {
+		d := drive(t, Config{SelfHosted: true, MaxConcurrency: most})
+		d.exchange(small, answered())
+		pool, sent := d.State(d.clock).Concurrency, 0
+		for d.admit(small) != nil && d.clock.Sub(epoch) < 10*time.Minute {
+			sent++
+		}
+		// They go after 2, 10, 42 and 170 seconds.
+		if want := cmp.Or(most, pool+4); sent != want {
+			t.Errorf("with a ceiling of %d and a pool of %d, %d went, want %d", most, pool, sent, want)
+		}
+	}
+}
+
+func TestLostRequestsFreeTheirSlotsButNotTheCeiling(t *testing.T) {
+	d := drive(t, Config{MaxConcurrency: 3})
+	lost := []*Permit{d.admit(small), d.admit(small)}
+	for d.clock.Sub(epoch) < 5*time.Second {
+		d.exchange(small, answered())
+	}
+	if state := d.State(d.clock); state.Lost != 2 || state.InFlight != 2 || d.admit(small) == nil || d.admit(small) != nil {
+		t.Errorf("state = %+v, and one more should go", state)
+	}
+	d.Settle(d.clock, lost[0], answered())
+	d.Settle(d.clock, lost[1], Outcome{Ending: TimedOut})
+	if state := d.State(d.clock); state.Lost != 0 || state.InFlight != 1 {
+		t.Errorf("state = %+v", state)
 	}
 }
 
