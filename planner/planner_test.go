@@ -52,6 +52,7 @@ func TestCost(t *testing.T) {
 		{"the Batch API costs half", price, record.Usage{OutputTokens: 10e6}, record.Batch, 40},
 		{"reasoning is part of the output", price, record.Usage{OutputTokens: 1e6, ReasoningTokens: 5e5}, record.Live, 8},
 		{"reads and writes are parts of the input", price, record.Usage{InputTokens: 1e6, CachedTokens: 5e5, CacheWriteTokens: 2e5}, record.Live, 0.6 + 0.1 + 0.5},
+		{"an hour's cache costs twice the input", price, record.Usage{InputTokens: 1e6, CacheWriteTokens: 1e6, HourWriteTokens: 6e5}, record.Live, 1 + 2.4},
 		{"with no cache prices, all input costs the same", planner.Price{Input: 2}, record.Usage{InputTokens: 1e6, CachedTokens: 5e5, CacheWriteTokens: 2e5}, record.Live, 2},
 		{"a long prompt raises both prices", price, record.Usage{InputTokens: 2e6, OutputTokens: 1e6}, record.Live, 8 + 12},
 	}

@@ -5,6 +5,9 @@ import "github.com/batchllm/batchllm/io/record"
 // BatchDiscount is the share of the live price that providers' Batch APIs charge.
 const BatchDiscount = 0.5
 
+// hourWriteFactor times the price of input is that of writing to Anthropic's one-hour cache.
+const hourWriteFactor = 2
+
 // A Price is in dollars per million tokens.
 type Price struct {
 	Input  float64 `json:"input"`
@@ -28,7 +31,8 @@ func (p Price) Cost(usage record.Usage, route record.Route) float64 {
 	fresh := max(0, usage.InputTokens-usage.CachedTokens-usage.CacheWriteTokens)
 	input := float64(fresh)*p.Input +
 		float64(usage.CachedTokens)*p.orInput(p.Cached) +
-		float64(usage.CacheWriteTokens)*p.orInput(p.CacheWrite)
+		float64(usage.CacheWriteTokens-usage.HourWriteTokens)*p.orInput(p.CacheWrite) +
+		float64(usage.HourWriteTokens)*p.WithHourCache().CacheWrite
 	output := float64(usage.OutputTokens) * p.Output
 	if p.Long.Above > 0 && usage.InputTokens > p.Long.Above {
 		input, output = input*p.Long.Input, output*p.Long.Output
@@ -40,7 +44,13 @@ func (p Price) Cost(usage record.Usage, route record.Route) float64 {
 	return cost
 }
 
-// WorstCost returns the most that a request of at most so many tokens can cost, however it is cached.
+// WithHourCache returns the price where every write is to the one-hour cache.
+func (p Price) WithHourCache() Price {
+	p.CacheWrite = max(p.CacheWrite, hourWriteFactor*p.Input)
+	return p
+}
+
+// WorstCost returns the most that a request of at most so many tokens can cost, whether it reads or writes the cache.
 func (p Price) WorstCost(inputTokens, outputTokens int, route record.Route) float64 {
 	p.Input = max(p.Input, p.Cached, p.CacheWrite)
 	return p.Cost(record.Usage{InputTokens: inputTokens, OutputTokens: outputTokens}, route)

@@ -10,6 +10,7 @@ import (
 	"github.com/batchllm/batchllm/internal/human"
 	"github.com/batchllm/batchllm/internal/tokens"
 	"github.com/batchllm/batchllm/io/record"
+	"github.com/batchllm/batchllm/runner/provider"
 )
 
 // rowsName is the file that holds a hash of each row of an unfinished run's input.
@@ -118,7 +119,11 @@ func (l *lane) worstCost(items []*item, route record.Route) (usd float64) {
 		if it.bound == 0 {
 			it.bound = tokens.Bound(&it.request)
 		}
-		usd += l.price.WorstCost(it.bound, output*choices(&it.request), route)
+		price := *l.price
+		if provider.SetsCacheLife(&it.request) {
+			price = price.WithHourCache()
+		}
+		usd += price.WorstCost(it.bound, output*choices(&it.request), route)
 	}
 	return usd
 }

@@ -1,8 +1,10 @@
 package runner_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +61,32 @@ func TestSpendNeverPassesTheCap(t *testing.T) {
 			r.run(runner.ErrMaxCost)
 			if again := r.run(runner.ErrMaxCost); again.Requests > 0 || r.billed() > limit {
 				r.Errorf("seed %d: billed $%v under a cap of $%v, and a restart sent %d more", seed, r.billed(), limit, again.Requests)
+			}
+		})
+	}
+}
+
+func TestTheCapHoldsForWritesToAnHoursCache(t *testing.T) {
+	// The worst case that bytes allow is a token for each, and all are written at twice the price of input.
+	const tokens, each = 4000, 2 * 4000 * 1000 / 1e6
+	reply := &simulator.Reply{Status: 200, Body: `{"type":"message","content":[{"type":"text","text":"yes"}],"stop_reason":"end_turn",
+		"usage":{"input_tokens":0,"cache_creation_input_tokens":4000,"cache_creation":{"ephemeral_5m_input_tokens":0,"ephemeral_1h_input_tokens":4000}}}`}
+	const mark = `"cache_control":{"type":"ephemeral","ttl":"1h"}`
+	for _, row := range []string{
+		`{"messages":[{"role":"user","content":[{"type":"text","text":%q,` + mark + `}]}]}`,
+		`{"custom_id":"%.25[1]s","params":{"model":"m","max_tokens":40,"system":[{"type":"text","text":%[1]q,` + mark + `}],"messages":[{"role":"user","content":"go"}]}}`,
+		`{"custom_id":"%.25[1]s","params":{"model":"m","max_tokens":40,` + mark + `,"messages":[{"role":"user","content":%[1]q}]}}`,
+	} {
+		inRig(t, simulator.Config{Script: func(*simulator.Request) *simulator.Reply { return reply }}, func(r *rig) {
+			rows := numbered(10)
+			for at, text := range rows {
+				rows[at] = fmt.Sprintf(row, text+strings.Repeat("x", tokens))
+			}
+			r.input(rows...)
+			r.job.Endpoints[0].Provider = "anthropic"
+			r.capAt(3.9 * each)
+			if summary := r.run(runner.ErrMaxCost); summary.Requests != 3 || math.Abs(summary.CostUSD-3*each) > 1e-9 || r.lines(".partial")[0].Usage.HourWriteTokens != tokens {
+				r.Errorf("%s: %d requests of $%v each cost $%v", row, summary.Requests, each, summary.CostUSD)
 			}
 		})
 	}

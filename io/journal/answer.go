@@ -125,8 +125,8 @@ func (r *Records) Answer(item *Item, origin Origin, answer *record.Answer, inter
 }
 
 // counts, texts and values list an answer's fields in their stored order.
-func counts(u *record.Usage) [5]*int {
-	return [...]*int{&u.InputTokens, &u.CachedTokens, &u.CacheWriteTokens, &u.OutputTokens, &u.ReasoningTokens}
+func counts(u *record.Usage) [6]*int {
+	return [...]*int{&u.InputTokens, &u.CachedTokens, &u.CacheWriteTokens, &u.HourWriteTokens, &u.OutputTokens, &u.ReasoningTokens}
 }
 
 func texts(a *record.Answer) [5]*string {

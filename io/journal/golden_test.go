@@ -30,7 +30,7 @@ var (
 			Text: "café\n\x00", Value: jsontext.Value(`{"n":1.50}`), Embedding: []float32{1, -0.25, math.SmallestNonzeroFloat32},
 			FinishReason: "stop", Reasoning: "because", ToolCalls: jsontext.Value(`[1]`), Logprobs: jsontext.Value(`[2]`),
 			Choices: jsontext.Value(`[3]`), Body: jsontext.Value(`[4]`), Model: "model-a", RequestID: "req_2",
-			Usage:  record.Usage{InputTokens: 1000, CachedTokens: 200, CacheWriteTokens: 30, OutputTokens: 40, ReasoningTokens: 5},
+			Usage:  record.Usage{InputTokens: 1000, CachedTokens: 200, CacheWriteTokens: 30, HourWriteTokens: 20, OutputTokens: 40, ReasoningTokens: 5},
 			Billed: true, CostUSD: 0.00003, Priced: true, Route: record.Batch, Attempts: 3, Latency: 812 * time.Millisecond, AnsweredAt: noon,
 		},
 		{Status: record.OK, Text: "yes", Billed: true, Route: record.Live, AnsweredAt: noon},

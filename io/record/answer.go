@@ -68,6 +68,8 @@ type Usage struct {
 	InputTokens      int `json:"input_tokens"`
 	CachedTokens     int `json:"cached_tokens"`
 	CacheWriteTokens int `json:"cache_write_tokens,omitzero"`
+	// HourWriteTokens is the part of CacheWriteTokens that is kept for an hour, at a higher price.
+	HourWriteTokens int `json:"cache_write_1h_tokens,omitzero"`
 	// OutputTokens includes ReasoningTokens.
 	OutputTokens    int `json:"output_tokens"`
 	ReasoningTokens int `json:"reasoning_tokens,omitzero"`
@@ -78,6 +80,7 @@ func (u *Usage) Add(other Usage) {
 	u.InputTokens += other.InputTokens
 	u.CachedTokens += other.CachedTokens
 	u.CacheWriteTokens += other.CacheWriteTokens
+	u.HourWriteTokens += other.HourWriteTokens
 	u.OutputTokens += other.OutputTokens
 	u.ReasoningTokens += other.ReasoningTokens
 }

@@ -97,6 +97,9 @@ func appendBill(dst []byte, answer *record.Answer) []byte {
 		if usage.CacheWriteTokens > 0 {
 			dst = appendInt(dst, `,"cache_write_tokens":`, usage.CacheWriteTokens)
 		}
+		if usage.HourWriteTokens > 0 {
+			dst = appendInt(dst, `,"cache_write_1h_tokens":`, usage.HourWriteTokens)
+		}
 		dst = appendInt(dst, `,"output_tokens":`, usage.OutputTokens)
 		if usage.ReasoningTokens > 0 {
 			dst = appendInt(dst, `,"reasoning_tokens":`, usage.ReasoningTokens)

@@ -45,9 +45,9 @@ func TestJSONLLines(t *testing.T) {
 			`{"row":3,"status":"error","error":{"kind":"empty_input","message":"no"},"attempts":0,"input":""}`},
 		{"chunk from a batch", with(embedded(4, 0.1, -1), func(r *record.Result) {
 			r.Chunk, r.Input = &record.Chunk{Number: 2, Start: 5, End: 7, Text: "né"}, jsontext.Value(`{}`)
-			r.Route, r.Latency, r.Usage = record.Batch, 0, record.Usage{InputTokens: 9, CachedTokens: 1, CacheWriteTokens: 2, OutputTokens: 4, ReasoningTokens: 3}
+			r.Route, r.Latency, r.Usage = record.Batch, 0, record.Usage{InputTokens: 9, CachedTokens: 1, CacheWriteTokens: 2, HourWriteTokens: 1, OutputTokens: 4, ReasoningTokens: 3}
 		}), `{"row":4,"chunk":2,"start":5,"end":7,"status":"ok","embedding":[0.1,-1],"model":"m",` +
-			`"usage":{"input_tokens":9,"cached_tokens":1,"cache_write_tokens":2,"output_tokens":4,"reasoning_tokens":3},` +
+			`"usage":{"input_tokens":9,"cached_tokens":1,"cache_write_tokens":2,"cache_write_1h_tokens":1,"output_tokens":4,"reasoning_tokens":3},` +
 			`"attempts":1,"answered_at":"2027-01-02T03:04:05Z","route":"batch","text":"né","input":{}}`},
 	}
 	for _, tt := range tests {

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -27,6 +28,16 @@ var (
 
 // CachesByMark reports whether a model's prompts are cached only where they are marked.
 func (c *Client) CachesByMark(model string) bool { return c.markName(model) != "" }
+
+// SetsCacheLife reports whether a request's own marks may ask for a cache that lasts longer, and costs more to write.
+func SetsCacheLife(request *record.Request) bool {
+	sets := func(value []byte) bool { return bytes.Contains(value, []byte(`"ttl"`)) }
+	anySets := func(params []record.Param) bool {
+		return slices.ContainsFunc(params, func(param record.Param) bool { return sets(param.Value) })
+	}
+	return anySets(request.Params) ||
+		slices.ContainsFunc(request.Messages, func(message record.Message) bool { return sets(message.Parts) || anySets(message.Extra) })
+}
 
 // markName returns the member that marks the end of a prefix, where it is known to be accepted.
 func (c *Client) markName(model string) string {

@@ -34,13 +34,15 @@ type wireUsage struct {
 	Cached    count `json:"cached_tokens"`           // Together
 	CacheHits count `json:"prompt_cache_hit_tokens"` // DeepSeek
 	// Anthropic's are in addition to input_tokens.
-	CacheRead     count `json:"cache_read_input_tokens"`
-	CacheCreation count `json:"cache_creation_input_tokens"`
+	CacheRead       count        `json:"cache_read_input_tokens"`
+	CacheCreation   count        `json:"cache_creation_input_tokens"`
+	CreationDetails usageDetails `json:"cache_creation"`
 }
 
 type usageDetails struct {
 	Cached     count `json:"cached_tokens"`
 	CacheWrite count `json:"cache_write_tokens"`
+	HourWrite  count `json:"ephemeral_1h_input_tokens"`
 	Reasoning  count `json:"reasoning_tokens"`
 	Thinking   count `json:"thinking_tokens"`
 }
@@ -77,7 +79,7 @@ func (w *wireUsage) usage() record.Usage {
 	cached := min(input, max(w.PromptDetails.Cached, w.InputDetails.Cached, w.Cached, w.CacheHits, w.CacheRead))
 	written := min(input-cached, max(w.PromptDetails.CacheWrite, w.InputDetails.CacheWrite, w.CacheCreation))
 	return record.Usage{
-		InputTokens: int(input), CachedTokens: int(cached), CacheWriteTokens: int(written),
+		InputTokens: int(input), CachedTokens: int(cached), CacheWriteTokens: int(written), HourWriteTokens: int(min(written, w.CreationDetails.HourWrite)),
 		OutputTokens: int(output), ReasoningTokens: int(min(reasoning, output)),
 	}
 }
