@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/batchllm/batchllm/internal/forecast"
@@ -87,6 +88,7 @@ func (l Lane) forecastLane() forecast.Lane {
 		EstimatedTokens: l.Measured.EstimatedTokens,
 		Learned:         l.Measured.Learned,
 		Burst:           planner.Seconds(l.Measured.BurstSeconds),
+		Windowed:        l.Measured.Windowed,
 		Cap:             l.Measured.capRule(),
 		ChargeFactor:    l.Measured.ChargeFactor,
 		Capped:          l.Measured.CapTokens > 0,
@@ -112,14 +114,18 @@ func (m *Measured) capRule() forecast.CapRule {
 // measure completes a lane's totals with what its throttle and its meter found.
 func (l *lane) measure(m *Measured, state throttle.State) {
 	m.Learned, m.Slots, m.PeakPerMinute = state.Learned, state.Slots, l.meter.PeakPerMinute()
-	m.CapCharged, m.CapAdded, m.BurstSeconds = state.CapCharged, state.CapAdded, state.BurstSeconds
+	m.CapCharged, m.CapAdded, m.BurstSeconds, m.Windowed = state.CapCharged, state.CapAdded, state.BurstSeconds, state.Windowed
 	if rate := state.Plan.RequestsPerMinute; rate > 0 && l.report.Throttled > 0 {
 		// The run met the limit, so what it got away with counts for more than what the headers promise.
 		m.BurstSeconds = min(cmp.Or(m.BurstSeconds, time.Minute.Seconds()), l.meter.HeadStart(rate))
 	}
 	meanCap := float64(m.CapTokens) / float64(max(1, m.Answers))
 	if due := m.capRule().Charge(state.Load.InputTokens, state.Load.OutputTokens, meanCap); due > 0 && (m.CapCharged || l.meter.Overlapped()) {
-		m.ChargeFactor = state.Load.Tokens / due
+		// The order in which a burst reaches the provider moves the figure by a few hundredths, which is no finding.
+		const mostNoise = 0.07
+		if m.ChargeFactor = state.Load.Tokens / due; math.Abs(m.ChargeFactor-1) < min(mostNoise, 1/math.Sqrt(float64(m.Answers))) {
+			m.ChargeFactor = 1
+		}
 	}
 }
 

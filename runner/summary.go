@@ -93,6 +93,8 @@ type Measured struct {
 	Learned planner.Limits `json:"learned,omitzero"`
 	// BurstSeconds is how many seconds' worth of the binding limit could be spent at once.
 	BurstSeconds float64 `json:"burst_seconds,omitzero"`
+	// Windowed says that it gives such a burst back all at once, and not steadily.
+	Windowed bool `json:"windowed,omitzero"`
 	// Slots is the concurrency that fills a server with no quota, if it was reached.
 	Slots int `json:"slots,omitzero"`
 	// PeakPerMinute is the answers a minute in the best half of the run.

@@ -120,7 +120,7 @@ func (f forecaster) work(each item, quota Quota) planner.Work {
 	// A ceiling or a share is kept over a rolling minute, whatever the provider's own limit is like.
 	rolling := quota.Sources[planner.Sustain(quota.Limits, load).Binding] == Given || f.Share > 0 && f.Share < 1
 	return planner.Work{
-		Rolling:        rolling,
+		Rolling:        rolling || f.past.windowed(),
 		Requests:       f.Requests,
 		Load:           load,
 		Limits:         quota.Limits,

@@ -136,6 +136,14 @@ func TestTimeUsesTheBurstButTheCeilingDoesNot(t *testing.T) {
 	}
 }
 
+func TestAWindowGivesBackWholeMinutes(t *testing.T) {
+	j := job(trial(func(l *Lane) { l.Windowed = true }))
+	j.Items, j.Requests = j.Items+10, j.Requests+10
+	if got, want := Of(j).Likely.Time.Round(time.Second), 20*time.Minute+3*time.Second; got != want {
+		t.Errorf("likely %v, want %v: the last ten rows wait for a new window", got, want)
+	}
+}
+
 func TestModelsRunSideBySide(t *testing.T) {
 	got := Together(Outcome{time.Hour, 1, 2, 0}, Outcome{time.Minute, 3, 6, 0})
 	if want := (Outcome{time.Hour, 4, 8, 0}); got != want {

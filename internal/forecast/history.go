@@ -83,7 +83,12 @@ func (h history) held() float64 {
 	return h.mean(func(lane Lane) float64 { return lane.PeakPerMinute }) * h.totalLatency.Minutes() / float64(max(1, h.answers))
 }
 
+// windowed reports whether every endpoint's limit was seen to be a window.
+func (h history) windowed() bool { return h.all(func(lane Lane) bool { return lane.Windowed }) }
+
 // full reports whether the servers were seen at their limit.
-func (h history) full() bool {
-	return len(h.newest) > 0 && !slices.ContainsFunc(h.newest, func(lane Lane) bool { return !lane.Full })
+func (h history) full() bool { return h.all(func(lane Lane) bool { return lane.Full }) }
+
+func (h history) all(holds func(Lane) bool) bool {
+	return len(h.newest) > 0 && !slices.ContainsFunc(h.newest, func(lane Lane) bool { return !holds(lane) })
 }

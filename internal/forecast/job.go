@@ -74,9 +74,10 @@ type Lane struct {
 	// Answers counts the live requests that were answered. EstimatedTokens is the sum of theirs.
 	Answers, EstimatedTokens int
 
-	// Learned are the provider's own limits, of which Burst can be spent at once.
-	Learned planner.Limits
-	Burst   time.Duration
+	// Learned are the provider's own limits, of which Burst can be spent at once. If they are Windowed, it comes back at once too.
+	Learned  planner.Limits
+	Burst    time.Duration
+	Windowed bool
 	// Cap is the token limit's rule, and ChargeFactor what it really took for each token due by that rule.
 	ChargeFactor float64
 	Cap          CapRule

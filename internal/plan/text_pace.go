@@ -141,7 +141,11 @@ func (p *part) writeTime(out *page, title string) {
 		rows = append(rows, []string{fmt.Sprintf("less the opening burst (%s)", p.Quota.BurstSeconds.Source), human.Duration(burst)})
 	}
 	if tail := planner.Time(sameDay) - steady; tail >= time.Millisecond {
-		rows = append(rows, []string{"plus the wait for the last answers", human.Duration(tail)})
+		label := "plus the wait for the last answers"
+		if p.Work.Rolling && p.Work.Burst > 0 && steady > 0 {
+			label = "plus the wait for the last window and its answers"
+		}
+		rows = append(rows, []string{label, human.Duration(tail)})
 	} else if tail <= -time.Second {
 		rows = append(rows, []string{"less the first request, which goes at once", human.Duration(-tail)})
 	}

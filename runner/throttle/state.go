@@ -21,6 +21,8 @@ type State struct {
 	Used float64
 	// BurstSeconds is how many seconds' worth of the binding limit may be sent at once.
 	BurstSeconds float64
+	// Windowed says that the binding limit gives a burst back all at once, and not steadily like a bucket.
+	Windowed bool
 	// CapCharged says that the output cap is charged in full, and CapAdded that it comes on top of the input.
 	CapCharged, CapAdded bool
 	// PausedUntil is zero unless sending has stopped after a 429.
@@ -44,6 +46,7 @@ func (t *Throttle) State(now time.Time) State {
 		}
 	}
 	for _, g := range t.gauges {
+		state.Windowed = state.Windowed || g.dimension == c.plan.Binding && g.shape != bucket && g.perMinute() > 0
 		if countsOutput(g.dimension) && !g.mayCountWriting() && t.profile.cap.mean > 0 {
 			state.CapCharged, state.CapAdded = true, g.rule == chargeSum
 		}
